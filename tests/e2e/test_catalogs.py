@@ -363,10 +363,13 @@ def test_a_lost_reply_of_the_metastore_leaves_no_lock(catalog, servers, lakelet,
 
 
 @hive
-def test_hives_own_tables_and_external_files_are_left_alone(catalog, servers, lakelet):
+@pytest.mark.parametrize(
+    "properties", [{}, {"transactional": "true", "transactional_properties": "insert_only"}]
+)
+def test_hives_own_tables_and_external_files_are_left_alone(catalog, servers, lakelet, properties):
     external = lakelet.with_options({"table.type": "external"})
     external.create(catalog.table(), KEYED)
-    servers.ask("create-text-table", catalog.table("text"))
+    servers.ask("create-text-table", catalog.table("text"), properties=properties)
     assert lakelet.json("table", "list", catalog.database)["tables"] == ["t"]
     assert lakelet.error("table", "drop", catalog.table("text"))["kind"] == "unsupported"
     assert "text" in lakelet.error("database", "drop", catalog.database, "--cascade")["message"]

@@ -20,14 +20,17 @@ OLD, NEW = labelled("old", 1, 2, 3), labelled("new", 3, 4)
 BOTH = OLD[:2] + NEW
 
 
-@pytest.fixture(scope="module")
-def failing_disk(tmp_path_factory):
-    library = tmp_path_factory.mktemp("c") / "failing_disk.so"
-    source = ROOT / "tests/c/failing_disk.c"
+def preloadable(name, folder):
+    library, source = folder / f"{name}.so", ROOT / f"tests/c/{name}.c"
     subprocess.run(
         ["cc", "-Wall", "-Werror", "-shared", "-fPIC", source, "-o", library], check=True
     )
     return library
+
+
+@pytest.fixture(scope="module")
+def failing_disk(tmp_path_factory):
+    return preloadable("failing_disk", tmp_path_factory.mktemp("c"))
 
 
 @pytest.fixture
@@ -133,3 +136,16 @@ def test_a_file_taken_over_from_hive_may_lack_a_column(lakelet, readers, table):
     metadata.edit_entry(table, lambda entry: entry["_FILE"].update(_FILE_NAME="000000_0.parquet"))
     for found in readers.java.rows(table), lakelet.rows(table):
         assert found == [{"id": 1, "remark": None}]
+
+
+def test_a_tag_that_nfs_remembers_as_missing_keeps_its_files(lakelet, java, filled, tmp_path):
+    lakelet.run("tag", "create", filled, "old")
+    lakelet.write(filled, NEW, "--overwrite")
+    nfs = {"LD_PRELOAD": str(preloadable("cached_absence", tmp_path))}
+    nfs["CACHED_ABSENT"] = f"{filled.root}/tag"
+    assert subprocess.run(
+        ["ls", nfs["CACHED_ABSENT"]], env=os.environ | nfs, check=False
+    ).returncode
+    lakelet.run("expire", filled, "--keep", 1, env=nfs)
+    assert filled.snapshot_ids() == [2]
+    assert_same_rows(java.rows_at(filled, "scan.tag-name", "old"), OLD)

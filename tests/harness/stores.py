@@ -69,6 +69,17 @@ class Hdfs(Java):
         sizes = self._ask("list", selector.base_dir)
         return [fs.FileInfo(path, fs.FileType.File, size=size) for path, size in sizes.items()]
 
+    def status(self, path: str) -> Any:
+        """A file's permissions, its count of replicas, and whether it is encrypted."""
+        return tuple(self._ask("status", path))
+
+    def create_dir(self, path: str) -> None:
+        self._ask("mkdirs", path)
+
+    def encryption_zone(self, path: str) -> Any:
+        """Makes one, and gives the address of the KMS that has its key."""
+        return self._ask("encrypt", path)
+
     def open_input_file(self, path: str) -> io.BytesIO:
         return io.BytesIO(base64.b64decode(self._ask("read", path)))
 

@@ -152,18 +152,18 @@ def catalogs() -> Path:
 
 
 def hdfs() -> Path:
-    """The class that runs Hadoop's mini cluster, with its jars beside it."""
-    source = ROOT / "tests/java/hdfs/HdfsCluster.java"
-    cluster, oracle = jars(source.with_name("pom.xml")), f"{java()}:{jars()}/*"
+    """The classes that run Hadoop's mini cluster, with its jars beside them."""
+    sources = sorted(ROOT.glob("tests/java/hdfs/*.java"))
+    cluster, oracle = jars(ROOT / "tests/java/hdfs/pom.xml"), f"{java()}:{jars()}/*"
 
     def install(folder: Path) -> None:
         folder.mkdir()
         for jar in cluster.glob("*.jar"):
             (folder / jar.name).symlink_to(jar)
         flags = ["-proc:none", "-nowarn", "--release", "17", "-cp", f"{oracle}:{folder}/*"]
-        _run("javac", *flags, "-d", folder, source, advice=NEED_JDK)
+        _run("javac", *flags, "-d", folder, *sources, advice=NEED_JDK)
 
-    return _installed("hdfs", f"{cluster} {oracle} {source.read_text()}", install)
+    return _installed("hdfs", f"{cluster} {oracle} {[s.read_text() for s in sources]}", install)
 
 
 def azurite() -> Path:

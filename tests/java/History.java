@@ -1,6 +1,7 @@
 import java.time.Duration;
 import java.util.Map;
 import java.util.TreeMap;
+import org.apache.paimon.operation.LocalOrphanFilesClean;
 import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.paimon.table.FileStoreTable;
 import org.apache.paimon.table.sink.TableCommitImpl;
@@ -17,6 +18,9 @@ record History(FileStoreTable table) {
             }
             case "branches" -> {
                 return table.branchManager().branches();
+            }
+            case "remove-orphans" -> {
+                return new LocalOrphanFilesClean(table).clean().getDeletedFileCount();
             }
             case "tag-for" ->
                     table.createTag(

@@ -27,6 +27,7 @@ const ON_TABLE = {
   log: (table) => table.log(),
   files: (table) => table.files(),
   verify: (table) => table.verify(),
+  delete_branch: (table, { name }) => table.deleteBranch(name),
   clean: (table, { options }) => table.clean(options),
   compact: (table, { options }) => table.compact(options),
   changes: (table, { options }) => collect(table.changes(options)),

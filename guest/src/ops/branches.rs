@@ -103,7 +103,8 @@ fn remove(storage: &Storage, name: &str, mut files: Vec<String>) -> Result<()> {
         storage
             .delete(&files.iter().filter(|path| (*path == ORIGIN) == is_origin).map(whole_path).collect::<Vec<_>>())?;
     }
-    Ok(())
+    // To Java's `FileSystemBranchManager`, a branch exists while its folder does.
+    storage.delete(&[branch_folder(name)])
 }
 
 /// Also deletes the files that only this branch needs.
@@ -115,6 +116,7 @@ pub fn delete_branch(table: &Table, name: &str, settings: Settings) -> Result<De
     let (layout, storage) = (table.writable_layout()?, table.storage.on_branch(Some(name)));
     let found = files_of(table, name)?;
     if found.is_empty() {
+        remove(&storage, name, found)?;
         return Err(no_such_branch(&storage, name));
     }
     if let Some(other) = found.iter().find(|path| is_foreign(path)) {

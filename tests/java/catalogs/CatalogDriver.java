@@ -40,7 +40,7 @@ public final class CatalogDriver {
     private Void change(Identifier name, JsonNode request) throws Exception {
         switch (text(request, "action")) {
             case "vend" -> rest.vend(name, pairs(request.get("credentials")), request.get("expiry").asLong());
-            case "create-text-table" -> hive.createTextTable(name.getDatabaseName(), name.getObjectName());
+            case "create-text-table" -> hive.createTextTable(name.getDatabaseName(), name.getObjectName(), pairs(request.path("properties")));
             case "drop" -> catalog(request).dropTable(name, false);
             case "lock" -> lock((HiveCatalog) DelegateCatalog.rootCatalog(catalog(request)), name);
             default -> {

@@ -92,12 +92,12 @@ final class Metastore {
     }
 
     /** Makes a table that is not Paimon's. */
-    void createTextTable(String database, String name) throws Exception {
+    void createTextTable(String database, String name, Map<String, String> properties) throws Exception {
         StorageDescriptor storage = new StorageDescriptor();
         storage.setCols(List.of(new FieldSchema("line", "string", null)));
         storage.setInputFormat("org.apache.hadoop.mapred.TextInputFormat");
         storage.setSerdeInfo(new SerDeInfo(name, null, new HashMap<>()));
-        handler.create_table(new Table(name, database, "test", 0, 0, 0, storage, List.of(), new HashMap<>(), null, null, "MANAGED_TABLE"));
+        handler.create_table(new Table(name, database, "test", 0, 0, 0, storage, List.of(), properties, null, null, "MANAGED_TABLE"));
     }
 
     /** Such as `ACQUIRED` or `WAITING`, for each lock in a database. */

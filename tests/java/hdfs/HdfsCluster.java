@@ -11,7 +11,7 @@ import org.apache.paimon.shade.jackson2.com.fasterxml.jackson.databind.JsonNode;
 
 /** Hadoop's mini cluster on loopback, and its files as Hadoop's own client sees them. */
 public final class HdfsCluster {
-    public static void main(String[] arguments) throws IOException {
+    public static void main(String[] arguments) throws Exception {
         Configuration conf = new Configuration();
         // So that the tests' files have several blocks, and their listings several pages.
         conf.setLong("dfs.blocksize", 4 << 20);
@@ -19,12 +19,14 @@ public final class HdfsCluster {
         // Without this, closing a file often waits half a second for the data node's report.
         conf.setInt("dfs.namenode.file.close.num-committed-allowed", 1);
         File folder = new File(System.getProperty("java.io.tmpdir"), "hdfs");
+        conf.set("hadoop.security.key.provider.path", "jceks://file" + folder + "-keys.jks");
         var cluster = new MiniDFSCluster.Builder(conf, folder).numDataNodes(1).build();
         cluster.waitActive();
-        Driver.answerRequests(request -> serve(cluster, request));
+        var kms = new Kms(cluster.getNamesystem().getProvider());
+        Driver.answerRequests(request -> serve(cluster, kms, request));
     }
 
-    private static Object serve(MiniDFSCluster cluster, JsonNode request) throws IOException {
+    private static Object serve(MiniDFSCluster cluster, Kms kms, JsonNode request) throws Exception {
         FileSystem files = cluster.getFileSystem();
         Path path = new Path(null, null, request.get("path").asText());
         switch (request.get("action").asText()) {
@@ -35,6 +37,18 @@ public final class HdfsCluster {
                     sizes.put(file.getPath().toUri().getPath(), file.getLen());
                 }
                 return sizes;
+            }
+            case "status" -> {
+                var status = files.getFileStatus(path);
+                return List.of(status.getPermission().toString(), status.getReplication(), status.isEncrypted());
+            }
+            case "mkdirs" -> {
+                return files.mkdirs(path);
+            }
+            case "encrypt" -> {
+                files.mkdirs(path);
+                cluster.getFileSystem().createEncryptionZone(path, Kms.KEY);
+                return kms.uri();
             }
             case "read" -> {
                 try (var in = files.open(path)) {

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { lstat, open, rmdir } from "node:fs/promises";
+import { lstat, open, opendir, rmdir } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 
 import { StoreRefusal } from "../stores/store.js";
@@ -43,6 +43,17 @@ export class Folder {
       if ((await unlessAbsent(lstat(full)))?.isSymbolicLink()) throw linkRefused(full);
     }
     return full;
+  }
+
+  /**
+   * An NFS client remembers for up to a minute that a name was missing, which could hide a new tag from expiry.
+   * Opening a folder makes it ask the server whether the folder has changed, so an absence is checked again then.
+   */
+  async lookUp<T>(full: string, look: (full: string) => Promise<T>): Promise<T> {
+    const found = await unlessAbsent(look(full));
+    if (found !== undefined) return found;
+    for (const folder of this.#above(full).reverse()) await (await opendir(folder).catch(() => undefined))?.close();
+    return look(full);
   }
 
   /** Makes names durable. That takes every folder on the way, since whoever made one may not have synced it yet. */

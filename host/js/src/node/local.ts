@@ -1,11 +1,11 @@
-import { lstat, open, readdir, unlink } from "node:fs/promises";
+import { lstat, open, readdir, rmdir, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 import { invalid } from "../errors.js";
 import { type ByteRange, type ObjectInfo, type Page, type Parts, type Store, StoreRefusal } from "../stores/store.js";
 import { Draft, refusing } from "./draft.js";
-import { Folder, linkRefused, unlessAbsent } from "./folder.js";
+import { Folder, hasCode, linkRefused, unlessAbsent } from "./folder.js";
 
 const PAGE_SIZE = 10_000;
 
@@ -71,9 +71,19 @@ class LocalStore implements Store {
     await this.folder.syncAbove(removed);
   }
 
+  async removeEmptyFolders(prefix: string): Promise<void> {
+    const full = await this.folder.locate(prefix);
+    for (const entry of (await unlessAbsent(readdir(full, { withFileTypes: true }))) ?? []) {
+      if (entry.isDirectory()) await this.removeEmptyFolders(`${prefix}${entry.name}/`);
+    }
+    await unlessAbsent(rmdir(full)).catch((error: unknown) => {
+      if (!hasCode(error, "ENOTEMPTY")) throw error;
+    });
+  }
+
   /** Only regular files are objects. Opening a pipe would wait for ever. */
   async #find(path: string): Promise<ObjectInfo | undefined> {
-    const found = await lstat(await this.folder.locate(path));
+    const found = await this.folder.lookUp(await this.folder.locate(path), (full) => lstat(full));
     return found.isFile() ? { path, size: found.size, modified: Math.floor(found.mtimeMs) } : undefined;
   }
 
@@ -120,7 +130,8 @@ class LocalStore implements Store {
    */
   async *#walk(prefix: string, [first = "", ...deeper]: string[]): AsyncGenerator<ObjectInfo> {
     const full = await this.folder.locate(prefix);
-    for (const name of ((await unlessAbsent(readdir(full))) ?? []).sort()) {
+    const names = await unlessAbsent(this.folder.lookUp(full, (folder) => readdir(folder)));
+    for (const name of (names ?? []).sort()) {
       if (name < first || (name === first && !deeper.length)) continue;
       const found = await unlessAbsent(lstat(join(full, name)));
       if (found?.isSymbolicLink()) throw linkRefused(join(full, name));

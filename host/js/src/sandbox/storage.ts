@@ -7,6 +7,7 @@ import type { Requests } from "./requests.js";
 import { Upload, type Writes } from "./writes.js";
 
 const DELETES_IN_ONE = 1000;
+const BRANCH_FOLDER = /^branch\/branch-[^/]+$/;
 
 class Missing extends Error {}
 
@@ -102,6 +103,9 @@ export class Storage {
       const what = some.length === 1 ? String(some[0]) : `${String(some[0])} and others`;
       await this.requests.send("delete", what, (store) => store.delete(some));
       this.grant.noteDeleted(some);
+    }
+    for (const folder of paths.filter((path) => BRANCH_FOLDER.test(path))) {
+      await this.requests.send("delete", folder, async (store) => store.removeEmptyFolders?.(`${folder}/`));
     }
   }
 

@@ -1,6 +1,6 @@
 import { invalid, messageOf } from "../errors.js";
 import type { BucketStore, ByteRange, ObjectInfo, Page, Parts } from "./store.js";
-import { keyPrefix, StoreRefusal, underPrefix } from "./store.js";
+import { emptyFolders, keyPrefix, StoreRefusal, underPrefix } from "./store.js";
 
 interface R2Object {
   key: string;
@@ -121,5 +121,11 @@ class R2Store implements BucketStore {
 
   delete(paths: string[]): Promise<void> {
     return sorted(this.bucket.delete(paths.map((path) => this.prefix + path)));
+  }
+
+  async removeEmptyFolders(prefix: string): Promise<void> {
+    const { objects } = await sorted(this.bucket.list({ prefix: this.prefix + prefix }));
+    const keys = objects.map(({ key }) => key);
+    await this.delete(emptyFolders(this.prefix, keys));
   }
 }

@@ -2,7 +2,7 @@ import { invalid } from "../errors.js";
 import { Turns } from "../waiting.js";
 import { documentOf, type S3Answer, S3Client, type S3Settings } from "./s3-client.js";
 import type { BucketStore, ByteRange, ObjectInfo, Page, Parts } from "./store.js";
-import { keyPrefix, underPrefix } from "./store.js";
+import { emptyFolders, keyPrefix, underPrefix } from "./store.js";
 
 const DELETES_AT_ONCE = 6;
 
@@ -109,6 +109,12 @@ class S3Store implements BucketStore {
     };
     await Promise.all(paths.map((path) => turns.run(() => remove(path))));
     if (failure) throw failure;
+  }
+
+  async removeEmptyFolders(prefix: string): Promise<void> {
+    const { page, decode } = await this.#listing({ prefix: this.prefix + prefix }, undefined);
+    const keys = (page.Contents ?? []).map(({ Key }) => decode(Key));
+    await this.delete(emptyFolders(this.prefix, keys));
   }
 
   async #listing(selection: Record<string, string>, token: string | undefined) {

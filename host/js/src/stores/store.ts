@@ -57,6 +57,8 @@ export interface Store {
   replace(path: string, bytes: Uint8Array): Promise<void>;
   /** Takes at most 1,000 paths. A missing object is no failure. */
   delete(paths: string[]): Promise<void>;
+  /** Where folders are real or marked, removes those at and under a prefix that hold no object. */
+  removeEmptyFolders?(prefix: string): Promise<void>;
 }
 
 /** A call that had no effect. One that is `busy` is tried again; `denied` and `failed` are final. */
@@ -88,6 +90,13 @@ export function underPrefix(prefix: string, objects: ObjectInfo[]): ObjectInfo[]
   return objects
     .filter(({ path }) => path.startsWith(prefix) && !path.endsWith("/"))
     .map((object) => ({ ...object, path: object.path.slice(prefix.length) }));
+}
+
+/** The paths of those markers that have no object under them. */
+export function emptyFolders(prefix: string, keys: string[]): string[] {
+  const objects = keys.filter((key) => !key.endsWith("/"));
+  const empty = keys.filter((key) => key.endsWith("/") && !objects.some((object) => object.startsWith(key)));
+  return empty.map((key) => key.slice(prefix.length));
 }
 
 /** The name that every host gives a temporary file, so that `clean` knows it. */

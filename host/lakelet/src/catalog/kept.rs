@@ -147,6 +147,10 @@ impl<K: Keeper> Store for Kept<K> {
         self.0.files()?.delete(paths)
     }
 
+    fn remove_empty_folders(&self, top: &str) -> Outcome<()> {
+        self.0.files()?.remove_empty_folders(top)
+    }
+
     fn latest_snapshot(&self, branch: &str) -> Outcome<CatalogAnswer> {
         self.0.latest_snapshot(Some(branch).filter(|branch| *branch != "main"))
     }

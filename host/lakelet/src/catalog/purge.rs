@@ -39,7 +39,7 @@ impl Purge {
 
     pub fn run(self) -> Result<()> {
         self.call(false)?;
-        self.files.remove_empty_folders().map_err(storage_error)
+        self.files.remove_empty_folders("").map_err(storage_error)
     }
 
     fn call(&self, dry_run: bool) -> Result<()> {

@@ -62,9 +62,9 @@ impl Backend for Warehouse {
         for table in tables {
             self.drop_table(&Name { database: database.to_owned(), table }, options)?;
         }
-        folder.delete(&[MARKER.to_owned()]).and_then(|()| folder.remove_empty_folders()).map_err(storage_error)?;
+        folder.delete(&[MARKER.to_owned()]).and_then(|()| folder.remove_empty_folders("")).map_err(storage_error)?;
         if self.databases(options)?.iter().any(|name| name == database) {
-            let message = format!("`{database}.db` is still there: it has new files, or another tool's folder markers");
+            let message = format!("`{database}.db` is still there, since files were added to it meanwhile");
             return Err(Error::new(ErrorKind::Storage, message));
         }
         Ok(())

@@ -89,6 +89,10 @@ impl Grant {
         self.is_table && top_folder(path).eq_ignore_ascii_case("snapshot")
     }
 
+    pub(super) fn is_branch_folder(&self, path: &str) -> bool {
+        self.is_table && path.strip_prefix("branch/branch-").is_some_and(|name| !name.contains('/'))
+    }
+
     pub(super) fn check_listing(&self, folder: &str) -> Outcome<()> {
         if folder.is_empty() {
             self.require(Access::READ, "read", "the table")

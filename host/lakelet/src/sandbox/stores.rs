@@ -168,7 +168,10 @@ impl storage::HostStore for State {
             let mut refusal = Ok(());
             let mut permitted = paths;
             permitted.retain(|path| grant.check(Action::Delete, path).map_err(|f| refusal = Err(f)).is_ok());
-            Ok(grant.store.delete(&permitted).inspect(|()| grant.note_deleted(&permitted)).and(refusal))
+            let folders: Vec<_> = permitted.extract_if(.., |path| grant.is_branch_folder(path)).collect();
+            let deleted = grant.store.delete(&permitted).inspect(|()| grant.note_deleted(&permitted));
+            let remove_folders = |()| folders.iter().try_for_each(|folder| grant.store.remove_empty_folders(folder));
+            Ok(deleted.and_then(remove_folders).and(refusal))
         })
     }
 

@@ -30,9 +30,11 @@ impl Location {
             None => Ok(Self::Local(text.into())),
             Some((scheme, _)) if scheme == "file" => file_path(text).map(Self::Local),
             #[cfg(feature = "hdfs")]
-            Some((scheme, rest)) if scheme == "hdfs" => hdfs::Address::parse(&scheme, rest).map(Self::Hdfs),
+            Some((scheme, rest)) if matches!(&*scheme, "hdfs" | "viewfs") => {
+                hdfs::Address::parse(&scheme, rest).map(Self::Hdfs)
+            }
             #[cfg(not(feature = "hdfs"))]
-            Some((scheme, _)) if scheme == "hdfs" => Err(Error::left_out("HDFS", "hdfs")),
+            Some((scheme, _)) if matches!(&*scheme, "hdfs" | "viewfs") => Err(Error::left_out("HDFS", "hdfs")),
             #[cfg(feature = "cloud")]
             Some((scheme, rest)) => Address::parse(&scheme, rest).map(Self::Cloud),
             #[cfg(not(feature = "cloud"))]

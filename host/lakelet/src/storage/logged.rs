@@ -156,8 +156,8 @@ impl Store for Logged {
         self.begin("list", "").pass(self.store.folders(), Details::default())
     }
 
-    fn remove_empty_folders(&self) -> Outcome<()> {
-        self.begin("remove empty folders", "").pass(self.store.remove_empty_folders(), Details::default())
+    fn remove_empty_folders(&self, top: &str) -> Outcome<()> {
+        self.begin("remove empty folders", top).pass(self.store.remove_empty_folders(top), Details::default())
     }
 
     fn publish_in_context(&self, path: &str, bytes: Vec<u8>, context: &Context) -> Outcome<PublishOutcome> {

@@ -109,8 +109,8 @@ pub(crate) trait Store: Send + Sync {
         Ok(Vec::from_iter(folders))
     }
 
-    /// Where folders are real, removes those that hold no object, the store's own too.
-    fn remove_empty_folders(&self) -> Outcome<()> {
+    /// Where folders are real or marked, removes those at and under `top` that hold no object.
+    fn remove_empty_folders(&self, _top: &str) -> Outcome<()> {
         Ok(())
     }
 

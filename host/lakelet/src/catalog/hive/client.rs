@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use thrift::protocol::{
     TBinaryInputProtocol, TBinaryOutputProtocol, TInputProtocol, TMessageIdentifier, TMessageType, TOutputProtocol,
+    TType,
 };
 use tracing::{debug, info};
 
-use super::thrift::Record;
+use super::thrift::{Record, Value};
 use crate::catalog::config::Config;
 use crate::storage::redact;
 use crate::{Error, ErrorKind, Result};
@@ -21,6 +22,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LARGEST_ANSWER: u64 = 64 << 20;
 /// Of a TApplicationException.
 const UNKNOWN_METHOD: i64 = 1;
+/// A ClientCapability.
+const INSERT_ONLY_TABLES: i32 = 2;
 
 /// Where the metastore is. Each of its servers will do.
 pub(super) struct Servers {
@@ -167,7 +170,9 @@ impl Client {
     /// Hive 2.3 brought calls that wrap their arguments and result, and 4.0.1 removed the plain ones.
     /// Either way, the result is field 1 here.
     pub fn ask_either(&mut self, plain: &str, arguments: &Record) -> Answer {
-        match self.ask(&format!("{plain}_req"), &Record::default().with(1, arguments.clone())) {
+        // Unless a client claims to know insert-only tables, Hive 3 fails any request that meets one.
+        let capabilities = Record::default().with(1, Value::List(TType::I32, vec![INSERT_ONLY_TABLES.into()]));
+        match self.ask(&format!("{plain}_req"), &Record::default().with(1, arguments.clone().with(3, capabilities))) {
             Err(Fault::NoSuchCall(_)) => {
                 let result = self.ask(plain, arguments)?.0.remove(&0);
                 Ok(Record(result.map(|value| (1, value)).into_iter().collect()))

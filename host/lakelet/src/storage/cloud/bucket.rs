@@ -1,5 +1,6 @@
 //! The requests for objects under one prefix of a bucket.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use super::{Address, explain, unless_missing};
 use crate::storage::{Allowance, Failure, ObjectInfo, Outcome, PublishOutcome, ReadRequest, Version, temporary_name};
 
 const PUT_TRIES: u32 = 4;
+const LOOKS_AT_ONCE: usize = 32;
 
 pub(super) struct Bucket {
     pub objects: Arc<dyn ObjectStore>,
@@ -113,11 +115,16 @@ impl Bucket {
         let prefix = self.address.prefix.as_ref();
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
         let objects = self.objects.list(Some(&key)).try_filter_map(move |found| {
-            // Hadoop marks a folder with an empty object of its name.
             let path = found.location.as_ref().strip_prefix(&prefix).filter(|_| found.location != key);
             future::ok(path.map(|path| object_info(path, &found)))
         });
-        Ok(objects.map_err(move |error| bucket.failure("list", &folder, &error)).boxed())
+        let objects = objects.map_err(move |error| bucket.failure("list", &folder, &error));
+        let bucket = Arc::clone(self);
+        let unless_marker = move |object| {
+            let bucket = Arc::clone(&bucket);
+            async move { Ok((!bucket.is_folder_marker(&object).await?).then_some(object)) }
+        };
+        Ok(objects.map_ok(unless_marker).try_buffered(LOOKS_AT_ONCE).try_filter_map(future::ok).boxed())
     }
 
     pub async fn children(&self, folder: &str) -> Outcome<(Vec<ObjectInfo>, Vec<String>)> {
@@ -128,8 +135,12 @@ impl Bucket {
             let name = child.filename().filter(|_| *child != key)?;
             Some(if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") })
         };
-        let objects = listed.objects.iter().filter_map(|found| Some(object_info(&path(&found.location)?, found)));
-        Ok((objects.collect(), listed.common_prefixes.iter().filter_map(path).collect()))
+        let (mut objects, mut folders) =
+            (Vec::new(), BTreeSet::from_iter(listed.common_prefixes.iter().filter_map(path)));
+        for object in listed.objects.iter().filter_map(|found| Some(object_info(&path(&found.location)?, found))) {
+            if self.is_folder_marker(&object).await? { _ = folders.insert(object.path) } else { objects.push(object) }
+        }
+        Ok((objects, Vec::from_iter(folders)))
     }
 
     async fn create(&self, path: &str, payload: PutPayload) -> Creation {

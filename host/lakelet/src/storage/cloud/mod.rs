@@ -6,6 +6,7 @@ mod bucket;
 mod configuration;
 mod connect;
 mod explain;
+mod folders;
 mod oss;
 #[cfg(test)]
 mod tests;
@@ -76,6 +77,11 @@ impl Store for CloudStore {
 
     fn folders(&self) -> Outcome<Vec<String>> {
         Ok(self.children("")?.1)
+    }
+
+    fn remove_empty_folders(&self, top: &str) -> Outcome<()> {
+        let (bucket, top) = (Arc::clone(&self.bucket), top.to_owned());
+        block_on(async move { bucket.remove_empty_folders(&top).await.map(drop) })
     }
 
     fn upload(&self, path: &str) -> Outcome<Box<dyn Upload>> {

@@ -6,16 +6,15 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use hdfs_native::client::FileStatus;
-use hdfs_native::{Client, ClientBuilder, HdfsError};
+use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
+use super::Address;
+use super::settings::{CONFIGURATION_FOLDER, Settings, USER, is_option, own_option};
 use crate::storage::network::runtime;
 use crate::storage::{Allowance, Failure, FailureKind, ObjectInfo, Outcome, ReadRequest, redact, storage_error};
 use crate::sync::lock;
 use crate::{Error, Options, Result};
 
-const USER: &str = "hadoop_user_name";
-const CONFIGURATION_FOLDER: &str = "hadoop_conf_dir";
-const HADOOP_PREFIXES: [&str; 4] = ["dfs.", "fs.", "hadoop.", "ipc."];
 const FAILOVERS: &str = "dfs.client.failover.max.attempts";
 
 const TIMEOUT: Duration = Duration::from_secs(180);
@@ -35,50 +34,9 @@ const DENIALS: [&str; 5] = [
     "QuotaExceededException",
 ];
 
-pub(in crate::storage) fn is_option(name: &str) -> bool {
-    is_hadoop_key(name) || [USER, CONFIGURATION_FOLDER].iter().any(|known| name.eq_ignore_ascii_case(known))
-}
-
-fn is_hadoop_key(name: &str) -> bool {
-    HADOOP_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-}
-
-pub(in crate::storage) struct Address {
-    /// The scheme and the name node or name service. With neither, `fs.defaultFS` is meant.
-    service: String,
-    /// Empty, or with a slash at its start.
-    root: String,
-}
-
-impl Address {
-    pub fn url(&self) -> String {
-        format!("{}{}", self.service, self.root)
-    }
-
-    /// `rest` is what follows `://`. As in Hadoop, the path is literal.
-    pub fn parse(scheme: &str, rest: &str) -> Result<Self> {
-        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-        let parts: Vec<_> = path.split('/').filter(|part| !part.is_empty()).collect();
-        let service = format!("{scheme}://{authority}");
-        // The URL is not repeated, since what is wrong with it may be a password.
-        if authority.contains(['@', '?', '#']) || url::Url::parse(&service).is_err() {
-            return Err(Error::invalid(format!("write {scheme}://host:port/path, without credentials")));
-        }
-        if parts.iter().any(|part| matches!(*part, "." | "..") || part.contains(':')) {
-            return Err(Error::invalid("a path in HDFS has no colon, and no part that is . or .."));
-        }
-        Ok(Self { service, root: parts.iter().flat_map(|part| ["/", part]).collect() })
-    }
-
-    /// The folder, and the last part of the path.
-    pub fn split_last(self) -> Option<(Self, String)> {
-        let (root, name) = self.root.rsplit_once('/')?;
-        Some((Self { service: self.service, root: root.to_owned() }, name.to_owned()))
-    }
-}
-
 pub(super) struct Cluster {
     pub client: Client,
+    pub new_files: WriteOptions,
     service: String,
     root: String,
 }
@@ -101,29 +59,29 @@ impl Renamed {
 }
 
 impl Cluster {
-    pub fn connect(Address { service, root }: &Address, options: &Options) -> Result<Self> {
+    pub fn connect(address: &Address, options: &Options) -> Result<Self> {
+        let settings = Settings::read(options)?;
+        let Address { service, root } = address.resolve(&settings)?;
         let key = (service.clone(), options.storage.iter().filter(|(name, _)| is_option(name)).cloned().collect());
         let mut clients = lock(&CLIENTS);
-        let client = clients.get(&key).cloned().map_or_else(|| Self::new_client(service, options), Ok)?;
+        let client = clients.get(&key).cloned().map_or_else(|| Self::new_client(&service, &settings, options), Ok)?;
         clients.insert(key, client.clone());
-        Ok(Self { client, service: service.clone(), root: root.clone() })
+        Ok(Self { client, new_files: settings.for_new_files()?, service, root })
     }
 
-    fn new_client(service: &str, options: &Options) -> Result<Client> {
+    fn new_client(service: &str, settings: &Settings, options: &Options) -> Result<Client> {
         // One name node has nowhere to fail over to, and the default would wait minutes for a mistyped one.
         let is_one_node = url::Url::parse(service).is_ok_and(|url| url.port().is_some());
         let defaults = is_one_node.then(|| (FAILOVERS.to_owned(), "3".to_owned()));
-        let settings = options.storage.iter().filter(|(name, _)| is_hadoop_key(name)).cloned();
         let mut builder = ClientBuilder::new()
             .with_url(service)
-            .with_config(defaults.into_iter().chain(settings))
+            .with_config(defaults.into_iter().chain(settings.0.clone()))
             .with_io_runtime(runtime().map_err(storage_error)?.handle().clone());
-        for (name, value) in &options.storage {
-            if name.eq_ignore_ascii_case(USER) {
-                builder = builder.with_user(value);
-            } else if name.eq_ignore_ascii_case(CONFIGURATION_FOLDER) {
-                builder = builder.with_config_dir(value);
-            }
+        if let Some(user) = own_option(options, USER) {
+            builder = builder.with_user(user);
+        }
+        if let Some(folder) = own_option(options, CONFIGURATION_FOLDER) {
+            builder = builder.with_config_dir(folder);
         }
         builder.build().map_err(|error| {
             Error::invalid(format!(

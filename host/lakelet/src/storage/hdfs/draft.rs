@@ -3,8 +3,8 @@
 use std::mem;
 use std::sync::Arc;
 
+use hdfs_native::HdfsError;
 use hdfs_native::file::FileWriter;
-use hdfs_native::{HdfsError, WriteOptions};
 
 use super::cluster::{Cluster, Renamed, timed};
 use crate::storage::network::{block_on, runtime};
@@ -60,7 +60,7 @@ impl Draft {
         let file = match self.file.take() {
             Some(file) => file,
             None => {
-                self.cluster.client.create(&self.cluster.absolute(&self.temporary), WriteOptions::default()).await?
+                self.cluster.client.create(&self.cluster.absolute(&self.temporary), &self.cluster.new_files).await?
             }
         };
         let file = self.file.insert(file);

@@ -1,15 +1,18 @@
 //! HDFS, through hdfs-native. Every file is written under a temporary name and then renamed.
 
+mod address;
 mod cluster;
 mod draft;
+mod settings;
 
 use std::sync::Arc;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 
-pub(super) use self::cluster::{Address, is_option};
+pub(super) use self::address::Address;
 use self::cluster::{Cluster, Renamed};
 use self::draft::{Draft, HdfsUpload};
+pub(super) use self::settings::is_option;
 use super::network::{block_on, blocking, each};
 use super::writes::Throttle;
 use super::{Allowance, Listing, ObjectInfo, Outcome, PublishOutcome, ReadRequest, Store, Upload};
@@ -71,10 +74,10 @@ impl Store for HdfsStore {
         block_on(async move { Ok(cluster.children("").await?.1) })
     }
 
-    fn remove_empty_folders(&self) -> Outcome<()> {
-        let cluster = Arc::clone(&self.cluster);
+    fn remove_empty_folders(&self, top: &str) -> Outcome<()> {
+        let (cluster, top) = (Arc::clone(&self.cluster), top.to_owned());
         block_on(async move {
-            let (mut folders, mut next) = (vec![String::new()], 0);
+            let (mut folders, mut next) = (vec![top], 0);
             while let Some(folder) = folders.get(next) {
                 let within = cluster.children(folder).await?.1;
                 folders.extend(within);

@@ -134,9 +134,9 @@ impl Store for LocalStore {
         walk::folders_in(&root).map_err(|error| failure("list", &root, &error))
     }
 
-    fn remove_empty_folders(&self) -> Outcome<()> {
-        let root = self.root.resolve("")?;
-        walk::remove_empty_folders(&root).map_err(|error| failure("remove", &root, &error))
+    fn remove_empty_folders(&self, top: &str) -> Outcome<()> {
+        let top = self.root.resolve(top)?;
+        walk::remove_empty_folders(&top).map_err(|error| failure("remove", &top, &error))
     }
 
     fn put(&self, path: &str, bytes: Vec<u8>, writes: &Arc<Writes>) -> Outcome<()> {

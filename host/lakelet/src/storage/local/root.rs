@@ -58,8 +58,21 @@ impl Root {
     /// Only regular files are objects. Opening a pipe would wait for ever.
     pub fn find_file(&self, path: &str) -> Outcome<(PathBuf, Metadata)> {
         let full = self.resolve(path)?;
-        let metadata = fs::metadata(&full).map_err(|error| read_failure(&full, &error))?;
+        let metadata = self.look_up(&full, fs::metadata).map_err(|error| read_failure(&full, &error))?;
         if metadata.is_file() { Ok((full, metadata)) } else { Err(Failure::not_found(full.display())) }
+    }
+
+    /// An NFS client remembers for up to a minute that a name was missing, which could hide a new tag from expiry.
+    /// Opening a folder makes it ask the server whether the folder has changed, so an absence is checked again then.
+    pub fn look_up<'a, T>(&self, full: &'a Path, look: impl Fn(&'a Path) -> io::Result<T>) -> io::Result<T> {
+        look(full).or_else(|error| {
+            if error.kind() != ErrorKind::NotFound {
+                return Err(error);
+            }
+            let folders: Vec<_> = self.folders_above(full).collect();
+            folders.into_iter().rev().for_each(|folder| drop(fs::read_dir(folder)));
+            look(full)
+        })
     }
 
     fn folders_above<'a>(&'a self, file: &'a Path) -> impl Iterator<Item = &'a Path> {

@@ -27,7 +27,8 @@ impl Walk {
             let Some((folder, entries)) = &mut self.open else {
                 let Some(folder) = self.unvisited.pop() else { return Ok(None) };
                 let full = self.root.resolve(&folder)?;
-                let entries = unless_absent(fs::read_dir(&full)).map_err(|error| failure("list", &full, &error))?;
+                let entries = unless_absent(self.root.look_up(&full, fs::read_dir));
+                let entries = entries.map_err(|error| failure("list", &full, &error))?;
                 self.open = entries.map(|entries| (folder, entries));
                 continue;
             };
