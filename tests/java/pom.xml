@@ -40,6 +40,11 @@
               <version>1.10.4</version>
             </artifactItem>
             <artifactItem>
+              <groupId>commons-io</groupId>
+              <artifactId>commons-io</artifactId>
+              <version>2.16.1</version>
+            </artifactItem>
+            <artifactItem>
               <groupId>org.slf4j</groupId>
               <artifactId>slf4j-api</artifactId>
               <version>1.7.36</version>
