@@ -73,7 +73,7 @@ CBINDGEN = "$$(tests/run python tests/harness/tools.py cbindgen)/bin/cbindgen" -
 header:
 	$(CBINDGEN)
 
-# Writes the TypeScript types, the Python types and docs/reference/settings.md. `check` fails while they are out of date.
+# Writes the hosts' types, the operations' functions and docs/reference/settings.md. `check` fails while they are out of date.
 contract: rust
 	LAKELET_RECORD=1 cargo test --profile checked --locked --package lakelet-contract
 

@@ -15,6 +15,18 @@ pub struct Call {
     pub doc: &'static str,
     pub settings: Option<&'static str>,
     pub report: Option<&'static str>,
+    /// Present for an operation, which is a call of a table whose functions in WIT and in every host are generated.
+    pub operation: Option<Extra>,
+}
+
+/// What an operation takes besides its settings.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extra {
+    Nothing,
+    /// The name of what it makes or deletes.
+    Name,
+    /// A scratch store and a pool of threads, which the host lends.
+    Workspace,
 }
 
 pub struct Struct {
@@ -32,14 +44,19 @@ pub struct Field {
     pub wire: &'static str,
 }
 
-/// Defines `CALLS` from lines such as `"table.clean" takes CleanSettings, reports CleanReport;`.
+/// Defines `CALLS` from lines such as `"table.clean" takes CleanSettings, reports CleanReport, operation;`. An
+/// operation's line may end in `with` and an [`Extra`].
 macro_rules! calls {
-    ($($(#[doc = $doc:literal])* $name:literal $(takes $settings:ident)? $(, reports $report:ident)?;)*) => {
+    ($(
+        $(#[doc = $doc:literal])*
+        $name:literal $(takes $settings:ident)? $(, reports $report:ident)? $(, operation $(with $extra:ident)?)?;
+    )*) => {
         const CALLS: &[$crate::declare::Call] = &[$($crate::declare::Call {
             name: $name,
             doc: concat!($($doc),*),
             settings: [$(Some(stringify!($settings)),)? None][0],
             report: [$(Some(stringify!($report)),)? None][0],
+            operation: [$(Some([$($crate::declare::Extra::$extra,)? $crate::declare::Extra::Nothing][0]),)? None][0],
         }),*];
     };
 }
@@ -161,4 +178,39 @@ macro_rules! choices {
     };
 }
 
-pub(crate) use {calls, choices, reports, settings};
+/// Defines `Verb` from lines such as `DropColumn = "drop-column" "COLUMN";`, which may end in `to` and a second word.
+macro_rules! verbs {
+    ($($(#[doc = $doc:literal])* $variant:ident = $name:literal $subject:literal $(to $to:literal)?;)*) => {
+        /// A kind of change that `table.alter` takes.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Verb {
+            $($(#[doc = $doc])* $variant,)*
+        }
+
+        impl Verb {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The key of the change's first pair.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// What the value of that pair stands for, such as `COLUMN`.
+            pub fn subject(self) -> &'static str {
+                match self { $(Self::$variant => $subject,)* }
+            }
+
+            /// What the value of the second pair stands for, if the change has one. That pair's key is `to`.
+            pub fn to(self) -> Option<&'static str> {
+                match self { $(Self::$variant => [$(Some($to),)? None][0],)* }
+            }
+
+            /// What the change does, in a sentence or two.
+            pub fn doc(self) -> &'static str {
+                match self { $(Self::$variant => concat!($($doc),*),)* }.trim_start()
+            }
+        }
+    };
+}
+
+pub(crate) use {calls, choices, reports, settings, verbs};

@@ -3,8 +3,8 @@
 //! Settings cross the boundary as pairs of texts, and a report crosses as one JSON object. Later versions add
 //! members to both, so end a struct literal with `..Default::default()` and a pattern with `..`.
 //!
-//! `make contract` writes the TypeScript types, the Python types and `docs/reference/settings.md` from the
-//! declarations in `calls/`.
+//! `make contract` writes the TypeScript types, the Python types, each operation's functions and
+//! `docs/reference/settings.md` from the declarations in `calls/`.
 
 mod calls;
 #[doc(hidden)]
@@ -13,12 +13,14 @@ mod members;
 mod names;
 mod settings;
 mod values;
+mod verbs;
 
 pub use calls::*;
 pub use members::*;
 pub use names::{NAME_SPELLINGS, find_name, loose_name};
 pub use settings::{Refusal, Setting, Settings};
 pub use values::*;
+pub use verbs::Verb;
 
 /// The key in the metadata of an Arrow schema that a host has made from the members of JSON objects.
 pub const SPARSE_KEY: &str = "lakelet.sparse";

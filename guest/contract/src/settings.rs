@@ -66,6 +66,14 @@ pub enum Refusal {
     Misspelled { key: String, text: String, expected: &'static str },
 }
 
+impl Refusal {
+    /// The setting at fault.
+    pub fn key(&self) -> &str {
+        let (Self::Unknown { key, .. } | Self::Misspelled { key, .. }) = self;
+        key
+    }
+}
+
 impl Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

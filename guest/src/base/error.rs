@@ -121,19 +121,18 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Arrow's kernels fail only on arrays that we built wrongly. Code that decodes
-/// outside bytes maps their errors itself.
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        match &refusal {
-            Refusal::Unknown { key, known } => {
-                Self::invalid(format!("{refusal}{}", suggestion(key, known.iter().copied())))
-            }
-            Refusal::Misspelled { .. } => Self::invalid(refusal.to_string()),
-        }
+        let near = match &refusal {
+            Refusal::Unknown { key, known } => suggestion(key, known.iter().copied()),
+            Refusal::Misspelled { .. } => String::new(),
+        };
+        Self::invalid(format!("{refusal}{near}")).for_setting(refusal.key())
     }
 }
 
+/// Arrow's kernels fail only on arrays that we built wrongly. Code that decodes
+/// outside bytes maps their errors itself.
 impl From<arrow_schema::ArrowError> for Error {
     fn from(error: arrow_schema::ArrowError) -> Self {
         Self::internal(error)
@@ -182,5 +181,6 @@ mod tests {
         let settings = lakelet_contract::Settings::new().with("memroy", "1mb");
         let error = Error::from(settings.parse::<lakelet_contract::WriterSettings>().unwrap_err());
         assert_eq!(error.message, "there is no setting `memroy`; did you mean `memory`?");
+        assert_eq!(error.place.others, [("setting".to_owned(), "memroy".to_owned())]);
     }
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use super::imported;
+use super::operations::operations;
 use super::wit::exports::lakelet::paimon::{tables, worker};
 use super::wit::lakelet::paimon::runtime::Pool;
 use super::wit::lakelet::paimon::storage::Store;
@@ -71,6 +72,8 @@ impl tables::Guest for Component {
 }
 
 impl tables::GuestTable for Table {
+    operations!();
+
     fn create(store: Store, columns: tables::Columns, settings: Settings) -> Result<tables::Table> {
         let storage = imported::owned(store);
         Ok(tables::Table::new(ops::create(storage, fields_of(columns), settings.into())?))
@@ -105,56 +108,8 @@ impl tables::GuestTable for Table {
         report(ops::support(self))
     }
 
-    fn log(&self, settings: Settings) -> Result<String> {
-        report(ops::log(self, settings.into()))
-    }
-
-    fn files(&self, settings: Settings) -> Result<String> {
-        report(ops::files(self, settings.into()))
-    }
-
-    fn verify(&self, settings: Settings) -> Result<String> {
-        report(ops::verify(self, settings.into()))
-    }
-
-    fn clean(&self, settings: Settings) -> Result<String> {
-        report(ops::clean(self, settings.into()))
-    }
-
     fn purge(&self, settings: Settings) -> Result<String> {
         report(ops::purge(self, settings.into()))
-    }
-
-    fn expire(&self, settings: Settings) -> Result<String> {
-        report(ops::expire(self, settings.into()))
-    }
-
-    fn rollback(&self, settings: Settings) -> Result<String> {
-        report(ops::rollback(self, settings.into()))
-    }
-
-    fn create_tag(&self, name: String, settings: Settings) -> Result<String> {
-        report(ops::create_tag(self, &name, settings.into()))
-    }
-
-    fn delete_tag(&self, name: String, settings: Settings) -> Result<String> {
-        report(ops::delete_tag(self, &name, settings.into()))
-    }
-
-    fn tags(&self, settings: Settings) -> Result<String> {
-        report(ops::tags(self, settings.into()))
-    }
-
-    fn create_branch(&self, name: String, settings: Settings) -> Result<String> {
-        report(ops::create_branch(self, &name, settings.into()))
-    }
-
-    fn delete_branch(&self, name: String, settings: Settings) -> Result<String> {
-        report(ops::delete_branch(self, &name, settings.into()))
-    }
-
-    fn branches(&self, settings: Settings) -> Result<String> {
-        report(ops::branches(self, settings.into()))
     }
 
     fn scan(&self, settings: Settings) -> Result<tables::Reader> {
@@ -167,14 +122,6 @@ impl tables::GuestTable for Table {
 
     fn consumer(&self, id: String, next: Option<u64>) -> Result<Option<u64>> {
         Ok(read::consumer(self, &id, next)?)
-    }
-
-    fn compact(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<String> {
-        report(ops::compact(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
-    }
-
-    fn rescale(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<String> {
-        report(ops::rescale(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
     }
 
     fn writer(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<tables::Writer> {

@@ -2,6 +2,8 @@
 
 mod exported;
 mod imported;
+#[rustfmt::skip]
+mod operations;
 
 #[allow(clippy::all, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 mod wit {

@@ -3,27 +3,30 @@
 use lakelet_contract::{CheckDefinitionSettings, CreateSettings, MatchColumns, OpenSettings, Settings};
 
 use crate::base::env::Storage;
-use crate::base::error::{ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::features::require;
 use crate::model::types::Field;
-use crate::table::Table;
 use crate::table::definition::{check_same_columns, check_same_settings};
+use crate::table::{MAIN_BRANCH, Table};
 
 /// A fault in `fields` counts only if they are needed: a table that exists may take input that could not define one.
 pub fn create(storage: Storage, fields: Result<Vec<Field>>, settings: Settings) -> Result<Table> {
-    let CreateSettings { definition, if_not_exists, match_columns, location, .. } = settings.clone().parse()?;
+    let CreateSettings { definition, if_not_exists, match_columns, branch, location, .. } = settings.clone().parse()?;
+    let make = |fields: Result<Vec<Field>>| match branch.as_deref() {
+        None | Some(MAIN_BRANCH) => Table::create(storage.clone(), fields?, settings),
+        Some(_) => Err(Error::invalid("a new table has no branch but `main`").for_setting("branch")),
+    };
     if !if_not_exists {
-        return Table::create(storage, fields?, settings);
+        return make(fields);
     }
     require!(Merge);
-    let open = || Table::open(storage.clone(), OpenSettings { branch: None, location: location.clone() }.into());
+    let opening = OpenSettings { branch: branch.clone(), location };
+    let open = || Table::open(storage.clone(), opening.clone().into());
     let table = match open() {
-        Err(error) if error.kind == ErrorKind::NotFound => {
-            match Table::create(storage.clone(), fields.clone()?, settings) {
-                Err(error) if error.kind == ErrorKind::AlreadyExists => open()?,
-                made => return made,
-            }
-        }
+        Err(error) if error.kind == ErrorKind::NotFound => match make(fields.clone()) {
+            Err(error) if error.kind == ErrorKind::AlreadyExists => open()?,
+            made => return made,
+        },
         opened => opened?,
     };
     check(&table, Some(fields), CheckDefinitionSettings { definition, match_columns }).map(|()| table)

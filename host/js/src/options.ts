@@ -17,28 +17,10 @@ export type PartitionValue = string | number | bigint | boolean;
 /** Selects partitions by column: one value, or any of several. Null is the table's `partition.default-name`. */
 export type Partitions = Record<string, PartitionValue | readonly PartitionValue[]>;
 
-export interface Definition extends Omit<Declared.CreateOptions, "location"> {
+export interface Definition extends Omit<Declared.CreateOptions, "branch" | "location"> {
   /** Such as `id BIGINT NOT NULL, tags ARRAY<STRING>`, or an Arrow IPC stream, of which only the schema is read. */
   schema: string | Uint8Array;
 }
-
-/** A column is named by its path, such as `address.zip`, `items.element.price` or `prices.value`. */
-export type SchemaChange =
-  /** Such as `note STRING, address.zip INT AFTER city`. */
-  | { addColumn: string }
-  | { dropColumn: string }
-  | { renameColumn: string; to: string }
-  /** To `first`, `last`, `before c` or `after c`. */
-  | { moveColumn: string; to: string }
-  | { setType: string; to: string }
-  | { dropNotNull: string }
-  /** To a SQL literal, so text has 'quotes'. */
-  | { setDefault: string; to: string | number | bigint | boolean }
-  | { dropDefault: string }
-  | { setComment: string; to: string }
-  | { setTableComment: string }
-  | { set: string; to: string | number | boolean }
-  | { unset: string };
 
 interface Scratch {
   /** An empty store for temporary data. Without one, that data waits in memory. */
@@ -46,10 +28,6 @@ interface Scratch {
 }
 
 export interface WriterOptions extends Declared.WriterOptions, Scratch {}
-
-export interface CompactOptions extends Declared.CompactOptions, Scratch {}
-
-export interface RescaleOptions extends Declared.RescaleOptions, Scratch {}
 
 export interface BackupOptions extends Declared.BackupOptions, Scratch {}
 

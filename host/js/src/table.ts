@@ -2,6 +2,7 @@ import { settingsOfChanges } from "./schema-changes.js";
 import { CommitQueue } from "./commit-queue.js";
 import { Committer } from "./committer.js";
 import { COMMIT, COMMITTER, PUBLISH } from "./contract/keys.js";
+import { Operations } from "./contract/operations.js";
 import { hasKind, invalid, LakeletError } from "./errors.js";
 import { Ingester } from "./ingester.js";
 import { parseExactly, reportOf } from "./json.js";
@@ -10,23 +11,10 @@ import { Reader } from "./reader.js";
 import type {
   AlterReport,
   BackupReport,
-  BranchInfo,
-  CleanReport,
   CommitReport,
-  CompactReport,
-  DeleteReport,
-  DeleteTagReport,
   Description,
-  ExpireReport,
-  Files,
-  Log,
-  RescaleReport,
-  NewBranch,
   RestoreReport,
-  RollbackReport,
   Support,
-  TagInfo,
-  Verification,
 } from "./contract/reports.js";
 import type { Change, Row, Rows } from "./rows.js";
 import { Grant } from "./sandbox/grant.js";
@@ -50,17 +38,13 @@ function checkSnapshot(id: number | bigint): bigint {
   throw invalid(`there can be no snapshot ${String(id)}: give a whole number from 1`);
 }
 
-function checkName(name: string): string {
-  if (typeof name === "string") return name;
-  throw invalid("the name of a tag or a branch must be a string");
-}
-
 /** A Paimon table, with an instance of the component. Its calls, and those of its handles, take turns. */
-export class Table implements AsyncDisposable {
+export class Table extends Operations implements AsyncDisposable {
   readonly #handle: Handle<Exported.Table>;
 
   /** @internal */
   constructor(handle: Handle<Exported.Table>) {
+    super(handle);
     this.#handle = handle;
   }
 
@@ -93,70 +77,6 @@ export class Table implements AsyncDisposable {
   /** Adds and widens columns until the table can hold these, which are given as to `createTable`. */
   async mergeSchema(schema: string | Uint8Array, options: Options.MergeSchemaOptions = {}): Promise<AlterReport> {
     return reportOf(this.#handle.call("mergeSchema", columnsOf(schema), settingsOf(options)));
-  }
-
-  async log(options: Options.LogOptions = {}): Promise<Log> {
-    return reportOf(this.#handle.call("log", settingsOf(options)));
-  }
-
-  async files(options: Options.FilesOptions = {}): Promise<Files> {
-    return reportOf(this.#handle.call("files", settingsOf(options)));
-  }
-
-  /** Checks a snapshot's claims against its files. */
-  async verify(options: Options.Point = {}): Promise<Verification> {
-    return reportOf(this.#handle.call("verify", settingsOf(options)));
-  }
-
-  /** Removes expired transactions, and other files that nothing refers to. */
-  async clean(options: Options.CleanOptions = {}): Promise<CleanReport> {
-    return reportOf(this.#handle.call("clean", settingsOf(options)));
-  }
-
-  /** Removes old snapshots and the files that only they need, and partitions, tags and consumers whose time is up. */
-  async expire(options: Options.ExpireOptions = {}): Promise<ExpireReport> {
-    return reportOf(this.#handle.call("expire", settingsOf(options)));
-  }
-
-  /** Makes an earlier state the newest, as a new snapshot. */
-  async rollback(options: Options.RollbackOptions): Promise<RollbackReport> {
-    return reportOf(this.#handle.call("rollback", settingsOf({ ...options })));
-  }
-
-  /** Names a snapshot, by default the newest, and keeps its files. */
-  async createTag(name: string, options: Options.TagOptions = {}): Promise<TagInfo> {
-    return reportOf(this.#handle.call("createTag", checkName(name), settingsOf(options)));
-  }
-
-  async deleteTag(name: string): Promise<DeleteTagReport> {
-    return reportOf(this.#handle.call("deleteTag", checkName(name), []));
-  }
-
-  tags(): Promise<{ tags: TagInfo[] }> {
-    return reportOf(this.#handle.call("tags", []));
-  }
-
-  /** Makes a branch that begins at a tag, or is empty. The option `branch` of `openTable` opens it. */
-  async createBranch(name: string, options: Options.BranchOptions = {}): Promise<NewBranch> {
-    return reportOf(this.#handle.call("createBranch", checkName(name), settingsOf(options)));
-  }
-
-  async deleteBranch(name: string): Promise<DeleteReport> {
-    return reportOf(this.#handle.call("deleteBranch", checkName(name), []));
-  }
-
-  branches(): Promise<{ branches: BranchInfo[] }> {
-    return reportOf(this.#handle.call("branches", []));
-  }
-
-  /** Compacts the buckets that need it, also under `write-only`. */
-  compact(options: Options.CompactOptions = {}): Promise<CompactReport> {
-    return this.#rewrite("compact", options);
-  }
-
-  /** Changes the count of buckets, and rewrites the rows to match in one snapshot. */
-  rescale(options: Options.RescaleOptions): Promise<RescaleReport> {
-    return this.#rewrite("rescale", options);
   }
 
   /** Writes rows as one commit. */
@@ -240,17 +160,6 @@ export class Table implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
-  }
-
-  async #rewrite<Report>(
-    method: "compact" | "rescale",
-    { scratch, ...options }: Options.CompactOptions,
-  ): Promise<Report> {
-    const { session } = this.#handle;
-    const settings = settingsOf({ ...options, memory: options.memory ?? session.platform.workMemory });
-    const rewrite = (life: Life) =>
-      this.#handle.callIn(life, method, [settings, scratch && life.lend(scratch, new Grant("scratch")), undefined]);
-    return reportOf(session.use(rewrite) as Promise<string>);
   }
 
   async #copy<Report>(

@@ -173,7 +173,7 @@ impl std::error::Error for Error {}
 
 impl From<crate::contract::Refusal> for Error {
     fn from(refusal: crate::contract::Refusal) -> Self {
-        Self::invalid(refusal.to_string())
+        Self { details: vec![("setting".to_owned(), refusal.key().to_owned())], ..Self::invalid(refusal.to_string()) }
     }
 }
 

@@ -34,11 +34,11 @@ use {clap_complete as _, comfy_table as _, ctrlc as _, indicatif as _};
 
 mod batches;
 mod bindings;
+mod branches;
 mod cancel;
 mod catalog;
 mod committer;
 mod error;
-mod history;
 #[cfg(feature = "input")]
 mod ingester;
 #[cfg(feature = "input")]
@@ -47,6 +47,8 @@ pub mod input;
 mod ipc;
 mod limits;
 mod log;
+#[rustfmt::skip]
+mod operations;
 mod options;
 mod reader;
 mod report;

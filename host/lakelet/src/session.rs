@@ -38,9 +38,6 @@ pub(crate) struct OpenTable {
 impl OpenTable {
     fn start(sandbox: &Arc<Sandbox>, definition: Option<&Definition>, generation: u64) -> Result<Self> {
         let branch = sandbox.options.branch.clone().filter(|name| name != "main");
-        if definition.is_some() && branch.is_some() {
-            return Err(Error::new(ErrorKind::InvalidInput, "a new table has no branch but `main`"));
-        }
         let given = [("branch", branch), ("location", sandbox.url.clone())];
         let opening: Vec<_> = given.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         let step = if definition.is_some() { "creating the table" } else { "opening the table" };

@@ -2,19 +2,16 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use wasmtime::component::ResourceAny;
+use wasmtime::component::{Resource, ResourceAny};
 
 use crate::bindings::tables::{self, GuestTable};
 #[cfg(doc)]
 use crate::contract;
-use crate::contract::{
-    AlterReport, BackupReport, CheckDefinitionSettings, CleanReport, CompactReport, CreateSettings, Description, Files,
-    Log, RescaleReport, RestoreReport, Support, Verification,
-};
+use crate::contract::{AlterReport, BackupReport, CreateSettings, Description, RestoreReport, Support};
 use crate::reader::Source;
-use crate::sandbox::{Answer, Call, WasmStore};
+use crate::sandbox::{Answer, Call, Pool, StoreHandle, WasmStore};
 use crate::session::{Definition, Session};
-use crate::{Committer, ErrorKind, JsonLines, Options, Reader, Report, Result, Settings, Writer, ipc, storage};
+use crate::{Committer, JsonLines, Options, Reader, Report, Result, Settings, Writer, catalog, ipc, storage};
 
 /// Columns for a new table, or to merge into one.
 #[derive(Clone, Debug)]
@@ -50,30 +47,13 @@ impl Table {
     ///
     /// It takes [`contract::CreateSettings`].
     pub fn create(location: &str, columns: Columns, settings: &Settings, options: &Options) -> Result<Self> {
-        let create = |settings: Settings| -> Result<Self> {
-            let definition = Definition { columns: columns.clone().encoded()?, settings };
-            Ok(Self { session: Session::start(location, Some(definition), options)? })
-        };
-        let is_named = options.catalog.is_some() || options.branch.is_some();
-        let (definition, match_columns) = match settings.clone().parse() {
-            Ok(CreateSettings { if_not_exists: true, definition, match_columns, .. }) if is_named => {
-                (definition, match_columns)
-            }
-            _ => return create(settings.clone()),
-        };
-        // Only the catalog knows whether it has the table, and its defaults are for new tables alone. A branch can be
-        // opened but not made.
-        let table = match Self::open(location, options) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                match create(settings.clone().with("if-not-exists", false)) {
-                    Err(error) if error.kind() == ErrorKind::AlreadyExists => Self::open(location, options)?,
-                    made => return made,
-                }
-            }
-            opened => opened?,
-        };
-        let expected = CheckDefinitionSettings { definition, match_columns }.into();
-        table.check_definition(Some(columns), &expected).map(|()| table)
+        if options.catalog.is_some()
+            && let Ok(settings @ CreateSettings { if_not_exists: true, .. }) = settings.clone().parse()
+        {
+            return catalog::find_or_register(location, columns, settings, options);
+        }
+        let definition = Definition { columns: columns.encoded()?, settings: settings.clone() };
+        Ok(Self { session: Session::start(location, Some(definition), options)? })
     }
 
     /// Opens a table, also one that this build cannot write.
@@ -124,26 +104,6 @@ impl Table {
         )
     }
 
-    /// Lists the snapshots, newest first. It takes [`contract::LogSettings`].
-    pub fn log(&self, settings: &Settings) -> Result<Report<Log>> {
-        Report::parse(&self.ask(|store, guest, table| guest.call_log(store, table, &settings.pairs))?)
-    }
-
-    /// Lists a snapshot's data files. It takes [`contract::FilesSettings`].
-    pub fn files(&self, settings: &Settings) -> Result<Report<Files>> {
-        Report::parse(&self.ask(|store, guest, table| guest.call_files(store, table, &settings.pairs))?)
-    }
-
-    /// Checks a snapshot's claims against its files. It takes a [`contract::Point`].
-    pub fn verify(&self, settings: &Settings) -> Result<Report<Verification>> {
-        Report::parse(&self.ask(|store, guest, table| guest.call_verify(store, table, &settings.pairs))?)
-    }
-
-    /// Removes expired transactions, and other files that nothing refers to. It takes [`contract::CleanSettings`].
-    pub fn clean(&self, settings: &Settings) -> Result<Report<CleanReport>> {
-        Report::parse(&self.ask(|store, guest, table| guest.call_clean(store, table, &settings.pairs))?)
-    }
-
     /// Reads a snapshot as Arrow batches. It takes [`contract::ScanSettings`].
     pub fn scan(&self, settings: &Settings) -> Result<Reader> {
         Reader::open(&self.session, Source::Snapshot, settings)
@@ -176,25 +136,6 @@ impl Table {
     pub fn set_consumer(&self, id: &str, next_snapshot: u64) -> Result<()> {
         let call = Call::default().cleaning_up();
         self.ask_as(call, |store, guest, table| guest.call_consumer(store, table, id, Some(next_snapshot))).map(drop)
-    }
-
-    /// Compacts the buckets that need it, in parallel, also under `write-only`. It takes [`contract::CompactSettings`].
-    pub fn compact(&self, settings: &Settings) -> Result<Report<CompactReport>> {
-        let scratch = self.session.new_scratch(settings);
-        Report::parse(&self.ask(|store, guest, table| {
-            let (scratch, pool) = store.data_mut().lend_workspace(&scratch)?;
-            guest.call_compact(store, table, &settings.pairs, Some(scratch), pool)
-        })?)
-    }
-
-    /// Changes the count of buckets, and rewrites the rows to match in one snapshot.
-    /// It takes [`contract::RescaleSettings`].
-    pub fn rescale(&self, settings: &Settings) -> Result<Report<RescaleReport>> {
-        let scratch = self.session.new_scratch(settings);
-        Report::parse(&self.ask(|store, guest, table| {
-            let (scratch, pool) = store.data_mut().lend_workspace(&scratch)?;
-            guest.call_rescale(store, table, &settings.pairs, Some(scratch), pool)
-        })?)
     }
 
     /// Makes a writer. It takes [`contract::WriterSettings`].
@@ -240,6 +181,25 @@ impl Table {
         run: impl FnOnce(&mut WasmStore, GuestTable<'_>, ResourceAny) -> Answer<T>,
     ) -> Result<T> {
         self.ask_as(Call::default(), run)
+    }
+
+    /// For an operation that rewrites files, which is lent scratch space and threads.
+    pub(crate) fn ask_with_workspace<T>(
+        &self,
+        settings: &Settings,
+        run: impl FnOnce(
+            &mut WasmStore,
+            GuestTable<'_>,
+            ResourceAny,
+            Resource<StoreHandle>,
+            Option<Resource<Pool>>,
+        ) -> Answer<T>,
+    ) -> Result<T> {
+        let scratch = self.session.new_scratch(settings);
+        self.ask(|store, guest, table| {
+            let (scratch, pool) = store.data_mut().lend_workspace(&scratch)?;
+            run(store, guest, table, scratch, pool)
+        })
     }
 
     fn ask_as<T>(

@@ -45,6 +45,8 @@ class CreateSettings(DefinitionSettings, total=False):
     """How the columns must match those of a table that exists. With `types` they need the same
     order, names and types. With `exact`, the default, they also need the same `NOT NULL` and
     defaults. With `any` they may differ."""
+    branch: str | None
+    """The branch that `if-not-exists` opens, which must exist. The default is `main`."""
     location: str | None
     """The table's URL for other engines, which Iceberg metadata needs. The host gives it."""
 

@@ -1,12 +1,14 @@
 //! A component that does what it is told, however bad, to test the host's sandbox.
 //!
 //! It runs a script of steps, each a verb and an argument; `steps.rs` has the verbs. A script is
-//! the settings of `table.verify`, `committer.truncate` or `committer.commit-writer`, whose report
-//! lists the `outcomes`, or the lines given to `writer.write`, which fails on an outcome other than `ok`.
+//! the settings of an operation such as `table.verify`, or of `committer.truncate` or `committer.commit-writer`, whose
+//! report lists the `outcomes`, or the lines given to `writer.write`, which fails on an outcome other than `ok`.
 //! The settings of `table.ingester` run on the stage, and the outcomes come as its error's message.
 
 #![cfg(target_family = "wasm")]
 
+#[rustfmt::skip]
+mod operations;
 mod steps;
 
 use std::rc::Rc;
@@ -16,6 +18,7 @@ use exports::lakelet::paimon::worker;
 use lakelet::paimon::runtime::Pool;
 use lakelet::paimon::storage::Store;
 use lakelet::paimon::types::{Error, ErrorKind, Settings};
+use operations::operations;
 use steps::Tools;
 
 wit_bindgen::generate!({ path: "../../wit", world: "lakelet:paimon/lakelet", generate_all });
@@ -73,6 +76,8 @@ impl tables::Guest for Rogue {
 }
 
 impl tables::GuestTable for Rogue {
+    operations!();
+
     fn create(store: Store, _: Columns, settings: Settings) -> Answer<tables::Table> {
         Self::open(store, settings)
     }
@@ -87,10 +92,6 @@ impl tables::GuestTable for Rogue {
 
     fn arrow_schema(&self) -> Answer<Vec<u8>> {
         Ok(b"not Arrow".into())
-    }
-
-    fn verify(&self, script: Settings) -> Answer<String> {
-        self.report(script)
     }
 
     fn scan(&self, _: Settings) -> Answer<tables::Reader> {
@@ -115,24 +116,11 @@ impl tables::GuestTable for Rogue {
         support() -> String;
         backup(Store, Settings, Option<Store>) -> String;
         restore(Store, Settings) -> String;
-        log(Settings) -> String;
-        files(Settings) -> String;
-        clean(Settings) -> String;
         purge(Settings) -> String;
         changes(Settings) -> tables::Reader;
         consumer(String, Option<u64>) -> Option<u64>;
-        compact(Settings, Option<Store>, Option<Pool>) -> String;
-        rescale(Settings, Option<Store>, Option<Pool>) -> String;
         alter(Settings) -> String;
         merge_schema(Columns, Settings) -> String;
-        expire(Settings) -> String;
-        rollback(Settings) -> String;
-        create_tag(String, Settings) -> String;
-        delete_tag(String, Settings) -> String;
-        tags(Settings) -> String;
-        create_branch(String, Settings) -> String;
-        delete_branch(String, Settings) -> String;
-        branches(Settings) -> String;
     }
 }
 

@@ -19,7 +19,9 @@ calls! {
     "table.describe", reports Description;
     /// Says what this build can do with the table.
     "table.support", reports Support;
-    /// Changes the table's definition. In place of settings it takes a list of changes, which apply in order.
+    /// Changes the table's definition. In place of settings it takes a list of changes, which apply in order and make
+    /// one schema or none. A column is named by its path, such as `address.zip`, `items.element.price` or
+    /// `prices.value`.
     "table.alter", reports AlterReport;
     /// Adds and widens columns until the table can hold those that it is given.
     "table.merge-schema" takes MergeSchemaSettings, reports AlterReport;
@@ -49,6 +51,8 @@ settings! {
         /// types. With `exact`, the default, they also need the same `NOT NULL` and defaults. With `any` they may
         /// differ.
         pub match_columns: Option<MatchColumns> = "match-columns",
+        /// The branch that `if-not-exists` opens, which must exist. The default is `main`.
+        pub branch: Option<String> = "branch",
         /// The table's URL for other engines, which Iceberg metadata needs. The host gives it.
         pub location: Option<String> = "location",
     }

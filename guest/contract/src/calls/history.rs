@@ -7,22 +7,24 @@ pub(super) const TOPIC: Topic = Topic { title: "History", calls: CALLS, settings
 
 calls! {
     /// Expires partitions, consumers and tags by the table's options, and then old snapshots with the files that only
-    /// they need. Without `keep` and `older-than`, the table's options also decide which snapshots go.
-    "table.expire" takes ExpireSettings, reports ExpireReport;
-    /// Makes an earlier state the newest, as a new snapshot. One of `snapshot`, `tag` and `as-of` must be given.
-    "table.rollback" takes RollbackSettings, reports RollbackReport;
-    /// Names a snapshot, by default the newest, and keeps its files.
-    "table.create-tag" takes TagSettings, reports TagInfo;
+    /// they need. Without `keep` and `older-than`, the table's options also decide which snapshots go. It works under
+    /// `write-only` too, and finishes an expiry that crashed.
+    "table.expire" takes ExpireSettings, reports ExpireReport, operation;
+    /// Makes an earlier state the newest, as a new snapshot that copies back the files that have left the table. The
+    /// schema stays. One of `snapshot`, `tag` and `as-of` must be given.
+    "table.rollback" takes RollbackSettings, reports RollbackReport, operation;
+    /// Names a snapshot, by default the newest, and keeps its files. If the snapshot expires first, that is a conflict.
+    "table.create-tag" takes TagSettings, reports TagInfo, operation with Name;
     /// Deletes a tag, and the files that only it needs.
-    "table.delete-tag", reports DeleteTagReport;
+    "table.delete-tag", reports DeleteTagReport, operation with Name;
     /// Lists the tags.
-    "table.tags", reports Tags;
+    "table.tags", reports Tags, operation;
     /// Makes a branch that begins at a tag of the main branch, or is empty.
-    "table.create-branch" takes BranchSettings, reports NewBranch;
+    "table.create-branch" takes BranchSettings, reports NewBranch, operation with Name;
     /// Deletes a branch, and the files that only it needs.
-    "table.delete-branch", reports DeleteReport;
-    /// Lists the branches.
-    "table.branches", reports Branches;
+    "table.delete-branch", reports DeleteReport, operation with Name;
+    /// Lists the branches, without `main`.
+    "table.branches", reports Branches, operation;
 }
 
 settings! {

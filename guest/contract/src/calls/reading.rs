@@ -11,13 +11,13 @@ calls! {
     "table.scan" takes ScanSettings;
     /// Reads what a streaming reader sees of a range of snapshots, with the further columns `_snapshot` and `_kind`.
     "table.changes" takes ChangesSettings;
-    /// Lists the snapshots.
-    "table.log" takes LogSettings, reports Log;
+    /// Lists the snapshots, newest first.
+    "table.log" takes LogSettings, reports Log, operation;
     /// Lists the data files of a snapshot.
-    "table.files" takes FilesSettings, reports Files;
+    "table.files" takes FilesSettings, reports Files, operation;
     /// Checks a snapshot's claims against its files. In a backup it also checks the files of that restore point, or of
     /// all if none is chosen.
-    "table.verify" takes Point, reports Verification;
+    "table.verify" takes Point, reports Verification, operation;
 }
 
 settings! {

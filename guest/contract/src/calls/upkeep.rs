@@ -8,11 +8,11 @@ pub(super) const TOPIC: Topic =
 
 calls! {
     /// Places postponed rows and compacts the buckets that need it, also under the table option `write-only`.
-    "table.compact" takes CompactSettings, reports CompactReport;
+    "table.compact" takes CompactSettings, reports CompactReport, operation with Workspace;
     /// Changes the count of buckets, and rewrites the rows to match in one snapshot.
-    "table.rescale" takes RescaleSettings, reports RescaleReport;
+    "table.rescale" takes RescaleSettings, reports RescaleReport, operation with Workspace;
     /// Removes expired transactions, and other files with Paimon's names that nothing refers to.
-    "table.clean" takes CleanSettings, reports CleanReport;
+    "table.clean" takes CleanSettings, reports CleanReport, operation;
     /// Deletes the table with all its branches, as a catalog's drop does.
     "table.purge" takes PurgeSettings, reports PurgeReport;
 }

@@ -1,7 +1,7 @@
 //! The page `docs/reference/settings.md`.
 
-use lakelet_contract::TOPICS;
 use lakelet_contract::declare::{Call, Struct};
+use lakelet_contract::{TOPICS, Verb};
 
 use crate::NOTICE;
 use crate::types::{Type, all_reports, bases, find, members, own_members, wrap};
@@ -23,6 +23,13 @@ fn call(call: &Call) -> String {
         for setting in members(settings) {
             let rest = if setting.key.ends_with('.') { "<name>" } else { "" };
             text += &format!("| `{}{rest}` | {} | {} |\n", setting.key, spell(&setting.kind), setting.doc);
+        }
+    }
+    if call.name == "table.alter" {
+        text += "\n| Change | Its value | The value of the pair `to` that follows | Meaning |\n|---|---|---|---|\n";
+        for verb in Verb::ALL {
+            let to = verb.to().unwrap_or("none").to_lowercase();
+            text += &format!("| `{}` | {} | {to} | {} |\n", verb.name(), verb.subject().to_lowercase(), verb.doc());
         }
     }
     text

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use lakelet_contract::declare::Struct;
 
 use crate::NOTICE;
-use crate::types::{Type, all_reports, all_settings, bases, is_settings, own_members, quoted, wrap};
+use crate::types::{Member, Type, all_reports, all_settings, bases, is_settings, own_members, quoted, wrap};
 
 const PREAMBLE: &str = r#""""The keyword arguments that each call takes, and the members of its report."""
 
@@ -37,6 +37,10 @@ const NOT_KEYWORDS: &[(&str, &[&str])] = &[
     ("WriterSettings", &["on", "merge"]),
 ];
 
+pub fn is_keyword(settings: &Struct, member: &Member) -> bool {
+    !NOT_KEYWORDS.iter().any(|(owner, names)| *owner == settings.name && names.contains(&member.name))
+}
+
 pub fn module() -> String {
     let (mut text, mut defined) = (format!("# {NOTICE}\n{PREAMBLE}"), BTreeSet::new());
     all_settings().chain(all_reports()).for_each(|declared| define(declared, &mut text, &mut defined));
@@ -49,7 +53,7 @@ fn define(declared: &'static Struct, text: &mut String, defined: &mut BTreeSet<&
         return;
     }
     let (bases, mut members) = (bases(declared), own_members(declared));
-    members.retain(|it| !NOT_KEYWORDS.iter().any(|(owner, names)| *owner == declared.name && names.contains(&it.name)));
+    members.retain(|member| is_keyword(declared, member));
     let named = bases.iter().copied().chain(members.iter().filter_map(|member| member.kind.inner_struct()));
     named.for_each(|other| define(other, text, defined));
 
@@ -68,7 +72,7 @@ fn define(declared: &'static Struct, text: &mut String, defined: &mut BTreeSet<&
     }
 }
 
-fn spell(kind: &Type) -> String {
+pub fn spell(kind: &Type) -> String {
     match kind {
         Type::Plain(spelling) => spelling.python.to_owned(),
         Type::Words(words) => format!("Literal[{}]", quoted(*words, ", ")),

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use lakelet_contract::Verb;
 use lakelet_contract::declare::Struct;
 
 use crate::NOTICE;
+use crate::operations::has_workspace;
 use crate::types::{Type, all_reports, all_settings, bases, find, is_settings, members, own_members, quoted, wrap};
 
 /// The structs among which one call's options are dealt out.
@@ -13,9 +15,27 @@ const DEALT_OUT: [(&str, &str); 3] =
 
 const FORMS: [&str; 5] = ["value", "names", "repeated", "partitions", "record"];
 
+const SCRATCH: &str = "  /** An empty store for temporary data. Without one, that data waits in memory. */
+  scratch?: Store;
+";
+
 pub fn options() -> String {
-    let imports = "import type { Duration, Partitions, Size } from \"../options.js\";";
-    format!("// {NOTICE}\n\n{imports}\n{}", all_settings().map(interface).collect::<String>())
+    let imports = r#"import type { Duration, Partitions, Size } from "../options.js";
+import type { Store } from "../stores/store.js";"#;
+    format!("// {NOTICE}\n\n{imports}\n{}{}", all_settings().map(interface).collect::<String>(), schema_change())
+}
+
+fn schema_change() -> String {
+    let variants = Verb::ALL.iter().map(|verb| {
+        let to = match verb.to() {
+            Some("LITERAL" | "VALUE") => "; to: string | number | bigint | boolean",
+            Some(_) => "; to: string",
+            None => "",
+        };
+        format!("\n{}  | {{ {}: string{to} }}", comment(verb.doc(), "  "), camel_case(&verb.name().replace('-', "_")))
+    });
+    let doc = "A column is named by its path, such as `address.zip`, `items.element.price` or `prices.value`.";
+    format!("\n{}export type SchemaChange ={};\n", comment(doc, ""), variants.collect::<String>())
 }
 
 pub fn reports() -> String {
@@ -58,6 +78,7 @@ fn interface(declared: &Struct) -> String {
         let mark = if member.may_be_absent { "?" } else { "" };
         text += &format!("{}  {name}{mark}: {};\n", comment(member.doc, "  "), spell(&member.kind));
     }
+    text += if has_workspace(declared) { SCRATCH } else { "" };
     text.strip_suffix("{\n").map_or_else(|| format!("{text}}}\n"), |empty| format!("{empty}{{}}\n"))
 }
 
@@ -72,16 +93,16 @@ fn spell(kind: &Type) -> String {
     }
 }
 
-fn name_of(declared: &Struct) -> String {
+pub fn name_of(declared: &Struct) -> String {
     declared.name.replace("Settings", "Options")
 }
 
-fn camel_case(name: &str) -> String {
+pub fn camel_case(name: &str) -> String {
     let words = name.split('_').map(str::to_owned);
     words.reduce(|text, word| format!("{text}{}{}", word[..1].to_uppercase(), &word[1..])).unwrap()
 }
 
-fn comment(doc: &str, indent: &str) -> String {
+pub fn comment(doc: &str, indent: &str) -> String {
     match &wrap(doc, 111)[..] {
         [line] => format!("{indent}/** {line} */\n"),
         lines => format!("{indent}/**\n{indent} * {}\n{indent} */\n", lines.join(&format!("\n{indent} * "))),

@@ -176,7 +176,7 @@ impl Options {
 }
 
 fn parse<T: Spelled>(key: &str, text: &str) -> Result<T> {
-    T::parse_for(key, text).map_err(|refusal| Error::from(refusal).for_option(key))
+    T::parse_for(key, text).map_err(|refusal| Error::invalid(refusal.to_string()).for_option(key))
 }
 
 fn positive(key: &str, value: u64) -> Result<u64> {

@@ -1,6 +1,7 @@
 // `make contract` writes this file from guest/contract/src/calls. Do not edit it.
 
 import type { Duration, Partitions, Size } from "../options.js";
+import type { Store } from "../stores/store.js";
 
 /** What a table is, besides its columns. */
 export interface DefinitionOptions {
@@ -25,6 +26,8 @@ export interface CreateOptions extends DefinitionOptions {
    * types. With `exact`, the default, they also need the same `NOT NULL` and defaults. With `any` they may differ.
    */
   matchColumns?: "exact" | "types" | "any";
+  /** The branch that `if-not-exists` opens, which must exist. The default is `main`. */
+  branch?: string;
   /** The table's URL for other engines, which Iceberg metadata needs. The host gives it. */
   location?: string;
 }
@@ -226,6 +229,8 @@ export interface CompactOptions {
   memory?: Size;
   /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
   timeout?: Duration;
+  /** An empty store for temporary data. Without one, that data waits in memory. */
+  scratch?: Store;
 }
 
 /** The settings for changing the count of buckets. */
@@ -238,6 +243,8 @@ export interface RescaleOptions {
   memory?: Size;
   /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
   timeout?: Duration;
+  /** An empty store for temporary data. Without one, that data waits in memory. */
+  scratch?: Store;
 }
 
 /** The settings for removing files that nothing refers to. */
@@ -305,3 +312,30 @@ export interface RestoreOptions extends Point {
   /** The memory for files on their way. The default is 512 MiB, and 32 MiB in workerd. */
   memory?: Size;
 }
+
+/** A column is named by its path, such as `address.zip`, `items.element.price` or `prices.value`. */
+export type SchemaChange =
+  /** Adds columns, such as `note STRING DEFAULT 'x' COMMENT 'y', address.zip INT AFTER city`. */
+  | { addColumn: string }
+  /** Drops a column. */
+  | { dropColumn: string }
+  /** Renames a column. */
+  | { renameColumn: string; to: string }
+  /** Moves a column to `first`, `last`, `before NAME` or `after NAME`. */
+  | { moveColumn: string; to: string }
+  /** Gives a column a wider type. */
+  | { setType: string; to: string }
+  /** Allows nulls in a column. */
+  | { dropNotNull: string }
+  /** Sets a column's default to a SQL literal, such as `0`, `true` or `'text'`. */
+  | { setDefault: string; to: string | number | bigint | boolean }
+  /** Removes a column's default. */
+  | { dropDefault: string }
+  /** Sets a column's comment. An empty text removes it. */
+  | { setComment: string; to: string }
+  /** Sets the table's comment. An empty text removes it. */
+  | { setTableComment: string }
+  /** Sets a table option. */
+  | { set: string; to: string | number | bigint | boolean }
+  /** Removes a table option. */
+  | { unset: string };

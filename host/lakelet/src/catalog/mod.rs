@@ -11,6 +11,7 @@ mod hive;
 mod kept;
 mod name;
 mod purge;
+mod register;
 #[cfg(feature = "rest")]
 mod rest;
 mod warehouse;
@@ -22,6 +23,7 @@ pub(crate) use self::branches::Branches;
 use self::config::{Config, Kind};
 use self::name::{Name, check_database};
 use self::purge::Purge;
+pub(crate) use self::register::find_or_register;
 use crate::contract::DropDatabaseSettings;
 use crate::session::Definition;
 use crate::storage::{Failure, Store};

@@ -10,25 +10,12 @@ mod tests;
 
 pub use options::{Need, check_same_engine, check_same_placement, needs_between};
 
+use lakelet_contract::Verb;
+
 use super::define::{check_columns, check_whole, normal_option};
 use crate::base::error::{Error, Result, suggestion};
 use crate::model::schema::{Options, Schema, translate_fluss_options};
 use crate::rows::convert::check_default;
-
-const VERBS: [&str; 12] = [
-    "add-column",
-    "drop-column",
-    "rename-column",
-    "move-column",
-    "set-type",
-    "drop-not-null",
-    "set-default",
-    "drop-default",
-    "set-comment",
-    "set-table-comment",
-    "set",
-    "unset",
-];
 
 /// A schema on its way from one version to the next.
 pub struct Alteration<'a> {
@@ -53,23 +40,23 @@ impl<'a> Alteration<'a> {
                 Some((key, value)) if key == "to" => Ok(value.as_str()),
                 _ => Err(Error::invalid(format!("`{verb}` must be followed by `to`"))),
             };
-            match verb.as_str() {
-                "add-column" => self.add_columns(subject),
-                "drop-column" => self.drop_column(subject),
-                "rename-column" => self.rename_column(subject, to()?),
-                "move-column" => self.move_column(subject, to()?),
-                "set-type" => self.set_type(subject, to()?),
-                "drop-not-null" => self.drop_not_null(subject),
-                "set-default" => self.set_default(subject, to()?),
-                "drop-default" => self.set_default(subject, "NULL"),
-                "set-comment" => self.set_comment(subject, to()?),
-                "set-table-comment" => {
+            let unknown = || Error::invalid(format!("there is no change `{verb}`{}", suggestion(verb, Verb::names())));
+            match Verb::named(verb).ok_or_else(unknown)? {
+                Verb::AddColumn => self.add_columns(subject),
+                Verb::DropColumn => self.drop_column(subject),
+                Verb::RenameColumn => self.rename_column(subject, to()?),
+                Verb::MoveColumn => self.move_column(subject, to()?),
+                Verb::SetType => self.set_type(subject, to()?),
+                Verb::DropNotNull => self.drop_not_null(subject),
+                Verb::SetDefault => self.set_default(subject, to()?),
+                Verb::DropDefault => self.set_default(subject, "NULL"),
+                Verb::SetComment => self.set_comment(subject, to()?),
+                Verb::SetTableComment => {
                     self.set_table_comment(subject);
                     Ok(())
                 }
-                "set" => self.set_option(subject, to()?),
-                "unset" => self.unset_option(subject),
-                _ => Err(Error::invalid(format!("there is no change `{verb}`{}", suggestion(verb, VERBS)))),
+                Verb::Set => self.set_option(subject, to()?),
+                Verb::Unset => self.unset_option(subject),
             }?;
         }
         translate_fluss_options(&mut self.schema.options)?;

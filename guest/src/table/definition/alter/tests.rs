@@ -42,7 +42,7 @@ fn options_follow_a_rename() {
 #[test]
 fn malformed_changes_are_errors() {
     let old = table("k INT, `a.b` INT, l ARRAY<INT>", "");
-    for verb in VERBS.into_iter().chain(["to", ""]) {
+    for verb in Verb::names().chain(["to", ""]) {
         for text in ["", " ", ".", "a.", "`", "l.element", "l.element.x", "k.k", "é.é", "a.b", "{}"] {
             for changes in [&[(verb, text)][..], &[(verb, text), ("to", text)], &[(verb, "l"), ("to", text)]] {
                 if let Err(error) = altered(&old, changes) {

@@ -80,20 +80,6 @@ Examples:
   lakelet truncate warehouse/shop.db/sales --partition day=2026-03-01 --partition day=2026-03-02";
 
 pub const ALTER: &str = "\
-Changes:
-  add-column 'NAME TYPE [DEFAULT LITERAL] [COMMENT TEXT] [POSITION], ...'
-  drop-column COLUMN
-  rename-column COLUMN NAME
-  move-column COLUMN POSITION      first, last, 'before NAME' or 'after NAME'
-  set-type COLUMN TYPE             to a wider type
-  drop-not-null COLUMN
-  set-default COLUMN LITERAL       as in SQL: 0, true or \"'text'\"
-  drop-default COLUMN
-  set-comment COLUMN TEXT
-  set-table-comment TEXT
-  set KEY=VALUE...
-  unset KEY...
-
 A nested column has a path, such as address.zip, items.element.price or prices.value.
 
 Examples:

@@ -1,5 +1,6 @@
 //! The command line. Doc comments here are the help text.
 
+pub mod alter;
 mod backup;
 pub mod catalog;
 mod compact;
@@ -64,7 +65,7 @@ pub enum Command {
     #[command(after_help = examples::TRUNCATE)]
     Truncate(Truncate),
     /// Add, drop, rename or widen columns, or set options
-    #[command(after_help = examples::ALTER)]
+    #[command(after_help = alter::help())]
     Alter(Alter),
     /// Merge small and overlapping data files
     #[command(after_help = examples::COMPACT)]

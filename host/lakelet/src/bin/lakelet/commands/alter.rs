@@ -1,30 +1,15 @@
 //! `alter`.
 
-use lakelet::contract::AlterReport;
+use lakelet::contract::{AlterReport, Verb};
 use lakelet::{ErrorKind, Settings};
 
 use super::Outcome;
 use crate::args::Alter;
+use crate::args::alter::usage;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::interrupt;
 use crate::terminal::text::list;
-
-/// Each change, with the words that follow it.
-const CHANGES: [(&str, &[&str]); 12] = [
-    ("add-column", &["'NAME TYPE'"]),
-    ("drop-column", &["COLUMN"]),
-    ("rename-column", &["COLUMN", "NAME"]),
-    ("move-column", &["COLUMN", "POSITION"]),
-    ("set-type", &["COLUMN", "TYPE"]),
-    ("drop-not-null", &["COLUMN"]),
-    ("set-default", &["COLUMN", "LITERAL"]),
-    ("drop-default", &["COLUMN"]),
-    ("set-comment", &["COLUMN", "TEXT"]),
-    ("set-table-comment", &["TEXT"]),
-    ("set", &["KEY=VALUE"]),
-    ("unset", &["KEY"]),
-];
 
 pub fn run(args: &Alter, context: &Context) -> Result<Outcome> {
     let changes = parse(&args.changes)?;
@@ -50,25 +35,26 @@ fn parse(mut words: &[String]) -> Result<Settings> {
     let mut changes = Settings::new();
     let mut last = None;
     while let Some((word, rest)) = words.split_first() {
-        let (verb, wanted, rest) = match (CHANGES.iter().find(|(verb, _)| verb == word), last) {
-            (Some(&(verb, wanted)), _) => (verb, wanted, rest),
+        let (verb, rest) = match (Verb::named(word), last) {
+            (Some(verb), _) => (verb, rest),
             // These go on until the next change.
-            (None, Some((verb @ ("set" | "unset"), wanted))) => (verb, wanted, words),
+            (None, Some(verb @ (Verb::Set | Verb::Unset))) => (verb, words),
             (None, _) => {
-                let verbs = CHANGES.map(|(verb, _)| verb).join(", ");
+                let verbs = Vec::from_iter(Verb::names()).join(", ");
                 let failure = Failure::usage(format!("`{word}` is not a change; those are {verbs}"));
                 return Err(failure.hint("quote what has spaces, as in add-column 'note STRING'"));
             }
         };
-        let misuse = || Failure::usage(format!("write this change as: {verb} {}", wanted.join(" ")));
-        let (given, rest) = rest.split_at_checked(wanted.len()).ok_or_else(misuse)?;
-        let (subject, to) = match verb {
-            "set" => given[0].split_once('=').map(|(key, value)| (key, Some(value))).ok_or_else(misuse)?,
-            _ => (given[0].as_str(), given.get(1).map(String::as_str)),
-        };
-        changes.set(verb, subject);
+        let (subject, to, rest) = match (verb, verb.to(), rest) {
+            (Verb::Set, _, [pair, rest @ ..]) => pair.split_once('=').map(|(key, value)| (key, Some(value), rest)),
+            (_, Some(_), [subject, to, rest @ ..]) => Some((subject.as_str(), Some(to.as_str()), rest)),
+            (_, None, [subject, rest @ ..]) => Some((subject.as_str(), None, rest)),
+            _ => None,
+        }
+        .ok_or_else(|| Failure::usage(format!("write this change as: {}", usage(verb))))?;
+        changes.set(verb.name(), subject);
         to.into_iter().for_each(|to| changes.set("to", to));
-        (words, last) = (rest, Some((verb, wanted)));
+        (words, last) = (rest, Some(verb));
     }
     Ok(changes)
 }

@@ -1,39 +1,29 @@
 //! The calls that take settings and give a report, by name. `docs/reference/settings.md` describes each.
 
+#[rustfmt::skip]
+mod operations;
+
 use lakelet::contract::{AlterReport, Step};
 use lakelet::{Columns, Report, Table};
 use serde_json::json;
 
+use self::operations::OPERATIONS;
 use crate::{Arguments, Failure, Result};
 
 /// A report as JSON, and the warnings to show.
 type Answer = (String, Vec<String>);
 type Call = fn(&Table, Arguments) -> Result<Answer>;
 
-/// A call that is listed here is offered by every plug-in.
+/// What every plug-in offers besides the operations.
 const CALLS: &[(&str, Call)] = &[
     ("alter", |table, given| Ok(altered(&table.alter(&given.settings())?))),
-    ("branches", |table, given| quiet(table.branches(&given.settings())?)),
-    ("clean", |table, given| quiet(table.clean(&given.settings())?)),
-    ("compact", |table, given| quiet(table.compact(&given.settings())?)),
     ("consumer", consumer),
-    ("create-branch", |table, mut given| quiet(table.create_branch(&given.require("name")?, &given.settings())?)),
-    ("create-tag", |table, mut given| quiet(table.create_tag(&given.require("name")?, &given.settings())?)),
-    ("delete-branch", |table, mut given| quiet(table.delete_branch(&given.require("name")?, &given.settings())?)),
-    ("delete-tag", |table, mut given| quiet(table.delete_tag(&given.require("name")?, &given.settings())?)),
     // Its warnings are its answer, and no news.
     ("describe", |table, given| given.finish(TAKES_NONE).and_then(|()| quiet(table.describe()?))),
-    ("expire", |table, given| quiet(table.expire(&given.settings())?)),
-    ("files", |table, given| quiet(table.files(&given.settings())?)),
     ("last-identifier", last_identifier),
-    ("log", |table, given| quiet(table.log(&given.settings())?)),
     ("merge-schema", merge_schema),
-    ("rescale", |table, given| quiet(table.rescale(&given.settings())?)),
-    ("rollback", |table, given| quiet(table.rollback(&given.settings())?)),
     ("support", |table, given| given.finish(TAKES_NONE).and_then(|()| quiet(table.support()?))),
-    ("tags", |table, given| quiet(table.tags(&given.settings())?)),
     ("truncate", truncate),
-    ("verify", |table, given| quiet(table.verify(&given.settings())?)),
 ];
 
 const TAKES_NONE: &str = "this call takes none";
@@ -46,8 +36,9 @@ pub fn call(table: &Table, name: &str, arguments: Arguments) -> Result<String> {
 /// Like [`call`], and also gives the warnings to show.
 pub fn call_with_warnings(table: &Table, name: &str, arguments: Arguments) -> Result<Answer> {
     let wanted = name.to_ascii_lowercase().replace('_', "-");
-    let Some((_, call)) = CALLS.iter().find(|(known, _)| *known == wanted) else {
-        let known: Vec<_> = CALLS.iter().map(|(known, _)| *known).collect();
+    let Some((_, call)) = CALLS.iter().chain(OPERATIONS).find(|(known, _)| *known == wanted) else {
+        let mut known: Vec<_> = CALLS.iter().chain(OPERATIONS).map(|(known, _)| *known).collect();
+        known.sort_unstable();
         return Err(Failure::invalid(format!("there is no call `{name}`; the calls are {}", known.join(", "))));
     };
     call(table, arguments)

@@ -1,0 +1,63 @@
+// `make contract` writes this file from guest/contract/src/calls. Do not edit it.
+
+macro_rules! operations {
+    () => {
+        fn log(&self, settings: Settings) -> Result<String> {
+            report(ops::log(self, settings.into()))
+        }
+
+        fn files(&self, settings: Settings) -> Result<String> {
+            report(ops::files(self, settings.into()))
+        }
+
+        fn verify(&self, settings: Settings) -> Result<String> {
+            report(ops::verify(self, settings.into()))
+        }
+
+        fn compact(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<String> {
+            report(ops::compact(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
+        }
+
+        fn rescale(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<String> {
+            report(ops::rescale(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
+        }
+
+        fn clean(&self, settings: Settings) -> Result<String> {
+            report(ops::clean(self, settings.into()))
+        }
+
+        fn expire(&self, settings: Settings) -> Result<String> {
+            report(ops::expire(self, settings.into()))
+        }
+
+        fn rollback(&self, settings: Settings) -> Result<String> {
+            report(ops::rollback(self, settings.into()))
+        }
+
+        fn create_tag(&self, name: String, settings: Settings) -> Result<String> {
+            report(ops::create_tag(self, &name, settings.into()))
+        }
+
+        fn delete_tag(&self, name: String, settings: Settings) -> Result<String> {
+            report(ops::delete_tag(self, &name, settings.into()))
+        }
+
+        fn tags(&self, settings: Settings) -> Result<String> {
+            report(ops::tags(self, settings.into()))
+        }
+
+        fn create_branch(&self, name: String, settings: Settings) -> Result<String> {
+            report(ops::create_branch(self, &name, settings.into()))
+        }
+
+        fn delete_branch(&self, name: String, settings: Settings) -> Result<String> {
+            report(ops::delete_branch(self, &name, settings.into()))
+        }
+
+        fn branches(&self, settings: Settings) -> Result<String> {
+            report(ops::branches(self, settings.into()))
+        }
+    };
+}
+
+pub(crate) use operations;

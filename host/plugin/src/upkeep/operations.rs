@@ -1,0 +1,20 @@
+// `make contract` writes this file from guest/contract/src/calls. Do not edit it.
+
+use super::{Call, quiet};
+
+pub const OPERATIONS: &[(&str, Call)] = &[
+    ("log", |table, given| quiet(table.log(&given.settings())?)),
+    ("files", |table, given| quiet(table.files(&given.settings())?)),
+    ("verify", |table, given| quiet(table.verify(&given.settings())?)),
+    ("compact", |table, given| quiet(table.compact(&given.settings())?)),
+    ("rescale", |table, given| quiet(table.rescale(&given.settings())?)),
+    ("clean", |table, given| quiet(table.clean(&given.settings())?)),
+    ("expire", |table, given| quiet(table.expire(&given.settings())?)),
+    ("rollback", |table, given| quiet(table.rollback(&given.settings())?)),
+    ("create-tag", |table, mut given| quiet(table.create_tag(&given.require("name")?, &given.settings())?)),
+    ("delete-tag", |table, mut given| quiet(table.delete_tag(&given.require("name")?, &given.settings())?)),
+    ("tags", |table, given| quiet(table.tags(&given.settings())?)),
+    ("create-branch", |table, mut given| quiet(table.create_branch(&given.require("name")?, &given.settings())?)),
+    ("delete-branch", |table, mut given| quiet(table.delete_branch(&given.require("name")?, &given.settings())?)),
+    ("branches", |table, given| quiet(table.branches(&given.settings())?)),
+];

@@ -1,0 +1,67 @@
+// `make contract` writes this file from guest/contract/src/calls. Do not edit it.
+
+macro_rules! operations {
+    () => {
+        fn log(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn files(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn verify(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn compact(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Answer<String> {
+            self.with(scratch, pool).report(settings)
+        }
+
+        fn rescale(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Answer<String> {
+            self.with(scratch, pool).report(settings)
+        }
+
+        fn clean(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn expire(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn rollback(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn create_tag(&self, name: String, settings: Settings) -> Answer<String> {
+            drop(name);
+            self.report(settings)
+        }
+
+        fn delete_tag(&self, name: String, settings: Settings) -> Answer<String> {
+            drop(name);
+            self.report(settings)
+        }
+
+        fn tags(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn create_branch(&self, name: String, settings: Settings) -> Answer<String> {
+            drop(name);
+            self.report(settings)
+        }
+
+        fn delete_branch(&self, name: String, settings: Settings) -> Answer<String> {
+            drop(name);
+            self.report(settings)
+        }
+
+        fn branches(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+    };
+}
+
+pub(crate) use operations;
