@@ -120,7 +120,7 @@ macro_rules! scalars {
 
 scalars!(i32: Int, i64: Long | TimestampMillis | LocalTimestampMillis, String: String, Vec<u8>: Bytes);
 
-/// Sizes, counts and ids, which Java keeps as longs.
+/// Sizes, counts and ids, which Java's `DataFileMeta` and `ManifestFileMeta` keep as longs.
 impl FromAvro for u64 {
     fn from_avro(value: Value) -> Parsed<Self> {
         i64::from_avro(value)?.try_into().map_err(|_| "it is negative".to_owned())

@@ -75,7 +75,7 @@ fn rests_on_files(old: &Schema, alteration: &Alteration) -> bool {
     needs.iter().any(can_be_unmet) || logs_input(old) != logs_input(&alteration.schema)
 }
 
-/// A global index holds keys in its column's type, which Java would misread as the new one.
+/// A global index holds keys in its column's type, which Java's `BTreeIndexReader` would misread as the new one.
 fn check_indexed_types(table: &Table, head: &Head, old: &Schema, new: &Schema) -> Result<()> {
     let index = if old.options.flag(DATA_EVOLUTION, false)? { table.index_files(head)? } else { Vec::new() };
     let indexed: Vec<_> = index.iter().filter_map(|file| Some(file.covered.as_ref()?.field_id)).collect();

@@ -1,7 +1,7 @@
 //! Parquet's mix of runs and packed bits.
 
 const GROUP: usize = 8;
-/// As many as a header of one byte counts, which is also the most that Java writes.
+/// The most groups that a header of one byte can count. Java's `RunLengthBitPackingHybridEncoder` has the same limit.
 const MOST_GROUPS: usize = 63;
 
 /// `width` is from 1 to 16 bits.

@@ -28,7 +28,7 @@ use self::pages::{DataPage, Pages};
 use self::strings::StringValues;
 use crate::column::{Numbers, Strings, nulls_of};
 
-/// Java's limits.
+/// The defaults of Java's `ParquetProperties`.
 const PAGE_ROWS: usize = 20_000;
 const PAGE_BYTES: usize = 1 << 20;
 const DICTIONARY_BYTES: usize = 1 << 20;

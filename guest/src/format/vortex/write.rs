@@ -153,7 +153,7 @@ fn drain(encoded: &mut UnboundedReceiver<Vec<u8>>, object: &mut ObjectWriter) ->
     Ok(())
 }
 
-/// Java takes a TIMESTAMP(0) for seconds, whatever the file says.
+/// Java's `Arrow2PaimonVectorConverter` reads a TIMESTAMP(0) as seconds, whatever the file says.
 fn as_java_stores(usual: &Fields, fields: &[Field]) -> Fields {
     usual.iter().zip(fields).map(|(usual, field)| in_javas_units(usual, &field.data_type)).collect()
 }

@@ -1,4 +1,5 @@
-//! Apache Fluss's table options. Java ignores them, so the Paimon options that mean the same are stored beside them.
+//! Apache Fluss's table options. Java's `CoreOptions` ignores them, so the Paimon options that mean the same are stored
+//! beside them.
 
 use super::engine::{ENGINE, PRODUCER, ROW_DEDUPLICATE, SEQUENCE_FIELD, SORT_ORDER};
 use super::{Options, Schema};
@@ -32,7 +33,7 @@ pub(super) struct Fluss {
     needs: Vec<Need>,
 }
 
-/// A value that a Fluss option, the cause, needs a Paimon option to have.
+/// The value that a Paimon option must have, and the Fluss option that requires it.
 struct Need {
     cause: &'static str,
     key: &'static str,
@@ -114,7 +115,7 @@ impl Need {
     }
 }
 
-/// Adds to a new table's options those that make Java do what Fluss's options say.
+/// Gives a new table the Paimon options that mean what its Fluss options say.
 pub fn translate_fluss_options(options: &mut Options) -> Result<()> {
     let fluss = Fluss::new(options)?;
     for need in fluss.needs.iter().filter(|need| !need.is_default()) {
@@ -126,7 +127,7 @@ pub fn translate_fluss_options(options: &mut Options) -> Result<()> {
     fluss.check_needs(options)
 }
 
-/// Fails unless Java, which reads only its own options, treats the table as Fluss's options say.
+/// Fails unless the Paimon options, which are all that Java's `CoreOptions` reads, agree with the Fluss options.
 pub(super) fn check(schema: &Schema) -> Result<Fluss> {
     let options = &schema.options;
     let fluss = Fluss::new(options)?;

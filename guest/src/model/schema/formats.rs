@@ -50,7 +50,8 @@ impl FileFormat {
         Ok(())
     }
 
-    /// The option that overrides `file.compression`, and the names that Java takes.
+    /// The option that overrides `file.compression`, and the codecs' names as Java's `RowDataParquetBuilder`,
+    /// `OrcFileFormat` and `AvroFileFormat` take them.
     fn codecs(self) -> (&'static str, &'static [(&'static str, Codec)]) {
         const ZSTD: (&str, Codec) = ("zstd", Codec::Zstd(1));
         const SNAPPY: (&str, Codec) = ("snappy", Codec::Snappy);

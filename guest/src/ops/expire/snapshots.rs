@@ -134,7 +134,7 @@ impl Run<'_> {
         recorded.push(floor);
         self.finish(floor, expiry, references, &recorded)?;
         if retention.longer_changelog.is_some() {
-            // The changelogs that Java kept are older still. `clean` takes their files.
+            // The changelogs that Java's `ExpireSnapshotsImpl` kept are older still. `clean` takes their files.
             let mut kept: Vec<_> = table.storage.list("changelog")?.into_iter().map(|file| file.path).collect();
             kept.retain(|path| {
                 let (folder, name) = names::split(path);

@@ -17,7 +17,7 @@ use super::spell::{spell_all, write_hex};
 use crate::base::error::{Error, Result};
 use crate::model::types::{Field, TypeKind};
 
-/// Refuses a default that does not fit its column, or that Java could not read.
+/// Refuses a default that does not fit its column, or that Java's `DefaultValueUtils` could not read.
 pub fn check_default(field: &Field) -> Result<()> {
     default_value(field).transpose().map(drop).map_err(|error| within(error, &field.name))
 }
@@ -123,7 +123,7 @@ fn respell_scalar(text: &str, kind: &TypeKind) -> Option<String> {
     is_shared.then(|| text.to_owned())
 }
 
-/// Java reads a bare integer as a count of the type's unit.
+/// Java's `BinaryStringUtils` reads a bare integer as a count of the type's unit.
 fn since_epoch(count: i64, kind: &TypeKind) -> Option<String> {
     let array: &dyn Array = match kind {
         TypeKind::Date => &Date32Array::from_value(count.try_into().ok()?, 1),
@@ -137,8 +137,8 @@ fn since_epoch(count: i64, kind: &TypeKind) -> Option<String> {
     Some(spell_all(array, None).ok()?.value(0).to_owned())
 }
 
-/// The items between two brackets. Java keeps double quotes and backslashes in
-/// some of these literals and drops them in others, so text with either is refused.
+/// The items between two brackets. Java's `StringToArrayCastRule`, `StringToMapCastRule` and `StringToRowCastRule` keep
+/// double quotes and backslashes in some literals and drop them in others, so text with either is refused.
 fn items<'a>(text: &'a str, open: &str, close: &str) -> Option<Vec<&'a str>> {
     let (start, rest) = text.trim().split_at_checked(open.len())?;
     let inner = rest.strip_suffix(close)?.trim();

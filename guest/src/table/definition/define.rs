@@ -1,4 +1,4 @@
-//! A new table's schema, checked so that Java opens it too.
+//! A new table's schema, checked so that Java's `SchemaValidation` accepts it too.
 
 use std::collections::BTreeSet;
 
@@ -86,7 +86,7 @@ pub(super) fn check_whole(schema: &Schema) -> Result<()> {
     option_rules::check(schema)
 }
 
-/// Respells what we accept and Java would not.
+/// Respells an option that we accept, where Java's `CoreOptions` would not read it as given.
 pub(super) fn normal_option((key, value): (String, String)) -> Result<(String, String)> {
     let key = key.trim().to_owned();
     let lower = value.trim().to_ascii_lowercase();

@@ -1,4 +1,4 @@
-//! The type of each option's value, and its spelling for Java.
+//! The type of each option's value, and the spelling that Java's `OptionsUtils` reads.
 
 use lakelet_contract::{Millis, Size, Spelled};
 

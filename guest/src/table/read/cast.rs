@@ -1,6 +1,6 @@
 //! Casts single values as Java does when it reads a file of an older schema (`CastExecutors`).
 //!
-//! A cast is left out if Java's result depends on its time zone or version.
+//! A cast is left out if the result of its `CastRule` depends on the JVM's time zone or version.
 
 use std::borrow::Cow;
 
@@ -15,7 +15,7 @@ const NANOS_IN_MILLI: i128 = 1_000_000;
 const NANOS_IN_SECOND: i128 = 1000 * NANOS_IN_MILLI;
 const NANOS_IN_DAY: i128 = 86_400 * NANOS_IN_SECOND;
 
-/// Gives nothing for a value that Java fails on, or that we cannot be sure to read as it does.
+/// Gives nothing for a value that Java's `CastExecutor` fails on, or that we cannot be sure to read as it does.
 type Rule<'a> = Box<dyn for<'v> Fn(Datum<'v>) -> Option<Datum<'v>> + 'a>;
 
 /// `stored` has the Arrow type of `from`.
@@ -137,7 +137,7 @@ fn rescaled(unscaled: i128, scale: u32, to: &TypeKind) -> Datum<'static> {
     value.filter(|value| value.unsigned_abs() < 10_u128.pow(whole + wanted)).map_or(Datum::Null, Datum::Int)
 }
 
-/// Only plain spellings, which Java and we read alike.
+/// Takes only plain spellings, which Java's `BinaryStringUtils` reads as we do.
 fn parsed(text: &str, to: &TypeKind) -> Option<Datum<'static>> {
     let is_plain = match to {
         TypeKind::Boolean => text.bytes().all(|byte| byte.is_ascii_alphanumeric()),

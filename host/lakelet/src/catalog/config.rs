@@ -20,7 +20,8 @@ const HIVE: &[&str] = &[
     "table.type",
     "timeout",
 ];
-/// They tune Java's client and change nothing that is stored, so one set of options can serve both.
+/// These tune Java's `CachingCatalog` and `ClientPool` and change nothing that is stored, so they are accepted and
+/// ignored.
 const FOR_JAVA: &[&str] = &["cache-enabled", "cache.", "client-pool-size", "client-pool-cache.", "local-cache."];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -78,7 +78,7 @@ impl Servers {
             stream.set_nodelay(true).map(|()| stream)
         };
         let stream = open().map_err(|error: io::Error| format!("{address}: {error}"))?;
-        // As for Java's client, the metastore then makes folders as this user. It may decline.
+        // As for Java's `HiveMetaStoreClient`, the metastore then makes folders as this user. It may decline.
         let greeting = Record::default().with(1, self.user.as_str()).with(2, &[][..]);
         match exchange(&stream, "set_ugi", &greeting) {
             Ok(_) => Ok(stream),

@@ -1,4 +1,4 @@
-//! The metastore's exclusive lock on a table, which Java's Hive catalog takes around a commit.
+//! The metastore's exclusive lock on a table, which Java's `HiveCatalogLock` takes around a commit.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -96,7 +96,7 @@ struct Lock {
 impl Lock {
     /// Also gives its state.
     fn request(mut client: Client, name: &Name, branch: Option<&str>) -> Result<(Self, Option<i64>)> {
-        // Java locks a branch under its own name or the table's, depending on how it was opened.
+        // Java's `CatalogEnvironment` locks a branch under its own name or the table's, depending on how it was opened.
         let objects = std::iter::once(name.object(None)).chain(branch.map(|_| name.object(branch).to_lowercase()));
         let whole = Record::default().with(1, EXCLUSIVE).with(2, TABLE_LEVEL).with(3, name.database.as_str());
         let agent = format!("lakelet-{:016x}", RandomState::new().hash_one(std::process::id()));

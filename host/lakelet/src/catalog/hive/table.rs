@@ -32,7 +32,8 @@ impl HiveTable {
         locking.around(servers, (&self.name, entry.branch), &self.cancel, work).map_err(as_failure)?
     }
 
-    /// Java looks and then overwrites, so a request that lands once the lock is free could be lost.
+    /// Java's `RenamingSnapshotCommit` checks that a file is absent and then overwrites it, so a request that lands
+    /// after we free the lock could be lost.
     fn publish_file(&self, path: &str, bytes: &[u8]) -> Outcome<PublishOutcome> {
         let mut outcome = self.files.publish(path, bytes.to_vec())?;
         for _ in 0..RESENDS {

@@ -23,7 +23,7 @@ use crate::{CancelToken, Error, ErrorKind, Result};
 const TIMEOUT: Duration = Duration::from_secs(90);
 const RETRIES: u32 = 5;
 const LARGEST_ANSWER: usize = 64 << 20;
-/// Java decodes a `+` as a space, so that is escaped too.
+/// Java's `RESTUtil` decodes a `+` as a space, so that is escaped too.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 pub(super) struct Client {

@@ -26,7 +26,7 @@ pub(super) struct RestTable {
     options: Options,
     id: Option<String>,
     location: String,
-    /// Java commits to such a table by its files alone, and with its own credentials.
+    /// Java's `CatalogUtils` has such a table commit by its files alone, and with the client's own credentials.
     is_external: bool,
     files: Files,
     /// The snapshot files whose commits got no clear answer.

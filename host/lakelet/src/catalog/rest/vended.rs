@@ -11,7 +11,7 @@ use crate::catalog::credentials::storage_options;
 use crate::storage::{self, Store};
 use crate::{Error, ErrorKind, Options, Result};
 
-/// Java asks again this long before the end, so servers have a new token by then.
+/// Java's `RESTTokenFileIO` asks again this long before a token expires, so servers have a new one by then.
 const LONGEST_MARGIN: Duration = Duration::from_secs(3600);
 
 #[derive(Deserialize)]

@@ -1,4 +1,4 @@
-//! Dates of the hybrid calendar, which is Julian before 15 October 1582. Java's old classes count days in it.
+//! Dates of the hybrid calendar, which is Julian before 15 October 1582. Java's `GregorianCalendar` counts in it.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ const WAY_ON: &str = "have its engine write it as Parquet in the proleptic Grego
 pub(super) struct Hybrid {
     /// Otherwise the file may be of either calendar.
     pub is_certain: bool,
-    /// Java's old classes give other zones other offsets before 1900 than everything else does.
+    /// Before 1900, Java's `TimeZone` gives zones other than UTC offsets that differ from those of the IANA database.
     pub in_utc: bool,
 }
 

@@ -59,7 +59,8 @@ pub(super) fn read(ranges: &Ranges) -> Result<Facts> {
     if let Some(zone) = zone.as_deref().filter(|zone| !parses_as(Stripe::writer_tz, zone)) {
         bail!("its writer's time zone, {zone:.40}, has no IANA name; have its engine write it as Parquet");
     }
-    // Java's writer marks the hybrid calendar by default, though some engines hand it Gregorian days. Spark does not.
+    // ORC's Java `WriterImpl` marks the hybrid calendar by default, though some engines hand it Gregorian days. Spark
+    // does not.
     let may_be_hybrid = footer.writer() == JAVA_WRITER && footer.calendar() != CalendarKind::ProlepticGregorian;
     let is_certain = footer.metadata.iter().any(|item| item.name() == "org.apache.spark.version");
     let calendar = may_be_hybrid.then(|| Hybrid { is_certain, in_utc: zone.as_deref().is_none_or(is_utc) });
