@@ -1,9 +1,12 @@
 //! Tables in memory, for unit tests. Settings and options are written as `key=value` pairs with spaces between.
 
 use std::cell::Cell;
+use std::fmt::Debug;
 use std::rc::Rc;
 
 use lakelet_contract::Settings;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::base::env::{MemoryStore, Platform, Storage};
 use crate::base::error::Result;
@@ -16,11 +19,18 @@ use crate::model::types::{TypeKind, parse_columns};
 use crate::ops::{self, Committer, Writer};
 use crate::table::definition::define;
 use crate::table::read::Reader;
+use crate::table::transaction::records::{from_json, to_json};
 use crate::table::{Scope, Table};
 use crate::write::RowFormat;
 
 /// A key table of one bucket.
 pub const KEYED: &str = "primary-key=k option.bucket=1";
+
+/// Asserts that a stored record is written as the line of a golden file, and read back from it.
+pub fn check_golden<T: Serialize + DeserializeOwned + PartialEq + Debug>(golden: &str, record: T) {
+    assert_eq!(to_json(&record).unwrap(), golden);
+    assert_eq!(from_json::<T>("golden", golden.as_bytes()).unwrap(), record);
+}
 
 /// Its time passes only when someone pauses, and its random numbers are always the same.
 #[derive(Default)]

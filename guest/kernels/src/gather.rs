@@ -31,7 +31,7 @@ pub fn gather(parts: &[&dyn Array], rows: &[(usize, usize)]) -> Result<ArrayRef,
     Ok(unsafe { string_array(parts[0].data_type(), offsets, bytes, nulls) })
 }
 
-/// They are right only if the total fits them.
+/// The offsets are valid only if the total length fits their type.
 #[inline(never)]
 fn offsets(parts: &[Strings], rows: &[(usize, usize)]) -> (Vec<i32>, u64) {
     let (mut offsets, mut total) = (vec![0; rows.len() + 1], 0);

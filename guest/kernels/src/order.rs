@@ -47,7 +47,7 @@ pub fn rises(columns: &[&ArrayRef], count: usize) -> bool {
     !tied.contains(&true)
 }
 
-/// Says whether a row that was tied falls.
+/// Says whether any row that was tied with the one before it is lower in this column.
 fn untie(tied: &mut [bool], steps: impl Iterator<Item = Ordering>) -> bool {
     tied.iter_mut()
         .zip(steps)

@@ -143,13 +143,13 @@ fn put_strings(strings: Strings, rows: &[u32], total: usize, target: &mut Vec<u8
 }
 
 /// Numbers of one width, and at least a word of other bytes.
-struct Narrow<'a> {
+struct PackedNumbers<'a> {
     bytes: &'a [u8],
     width: usize,
     count: usize,
 }
 
-impl Narrow<'_> {
+impl PackedNumbers<'_> {
     #[inline(always)]
     fn append_to<T>(self, target: &mut Vec<T>, mut convert: impl FnMut(i64) -> T) {
         let Self { bytes, width, count } = self;
@@ -173,7 +173,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a column as far as its numbers.
-    fn numbers(&mut self, nulls: &mut NullBufferBuilder) -> Narrow<'a> {
+    fn numbers(&mut self, nulls: &mut NullBufferBuilder) -> PackedNumbers<'a> {
         let first = self.take(1)[0];
         if first & HAS_NULLS == 0 {
             nulls.append_n_non_nulls(self.rows);
@@ -183,7 +183,7 @@ impl<'a> Cursor<'a> {
         }
         let (bytes, width) = (self.rest, usize::from(first & !HAS_NULLS));
         self.take(self.rows * width);
-        Narrow { bytes, width, count: self.rows }
+        PackedNumbers { bytes, width, count: self.rows }
     }
 
     /// What follows the piece, once all its columns are read.

@@ -13,7 +13,7 @@ struct Slot {
     number: u32,
 }
 
-/// Holds strings that are no longer than a head.
+/// Holds only strings that fit in their first three words.
 pub struct Recent(Box<[Slot; SLOTS]>);
 
 impl Recent {

@@ -2,7 +2,8 @@
 
 use crate::base::error::Error;
 
-/// Returns an error unless the feature is built. After a function's `?`, the compiler would keep the code that follows.
+/// Returns an error unless the feature is built. It is a macro so that the compiler drops the code that follows, which
+/// it would not do after a function call and `?`.
 macro_rules! require {
     ($feature:ident $(, $method:ident($argument:expr))*) => {
         if !$crate::base::features::Feature::$feature.is_built() {

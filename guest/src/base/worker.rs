@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::base::env::Pool;
 use crate::base::error::{Error, Result};
 
-/// A job's first byte, which says whose it is.
+/// A job's first byte, which says which module runs it.
 #[derive(Clone, Copy, Serialize, serde::Deserialize)]
 pub enum JobKind {
     Write,

@@ -203,7 +203,7 @@ impl Mirror<'_> {
         let (schema, ids) = describe(&layout.schema)?;
         let total = |of: fn(&Entry) -> u64| files.iter().map(of).sum::<u64>().to_string();
         let last_column = ids.keys().copied().fold(layout.schema.highest_field_id, i32::max);
-        // Java finds a schema by its place in the list.
+        // Java's `IcebergCommitCallback` expects the list to have every schema up to the current one, in order.
         let older = (0..layout.schema.id).map(|id| {
             let described = describe(&*table.schema_at(id)?).map(|(schema, _)| schema);
             Ok(described.unwrap_or_else(|_| json!({"type": "struct", "schema-id": id, "fields": []})))

@@ -69,7 +69,7 @@ impl BlobWriter {
 pub struct BlobReader {
     file: RangedFile,
     column: String,
-    /// Each with its frame. A null's is empty.
+    /// Each value with its frame. That of a null is empty.
     values: VecDeque<Range<u64>>,
     pub has_unchanged: bool,
     batch_bytes: u64,

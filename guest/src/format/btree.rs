@@ -22,7 +22,7 @@ pub struct BTreeWriter {
     index: Block,
     first_key: Option<Vec<u8>>,
     key: Vec<u8>,
-    /// Those of `key`, and how many they are.
+    /// The row ids of `key`, and their count.
     ids: (Vec<u8>, u64),
     nulls: RoaringTreemap,
 }

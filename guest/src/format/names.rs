@@ -26,7 +26,8 @@ pub enum Kind {
     Record,
     /// Needed only while a snapshot refers to it. Nothing refers to a temporary file.
     Content,
-    /// A strange name among the contents. It is the table's if a snapshot refers to it, as to one taken over from Hive.
+    /// A name that is not Paimon's, in a folder of data or manifests. The file is the table's only if a snapshot refers
+    /// to it, as with a file migrated from Hive.
     Unproven,
     Foreign,
 }
@@ -164,7 +165,7 @@ fn within_branch(path: &str) -> &str {
     path.strip_prefix("branch/branch-").and_then(|rest| rest.split_once('/')).map_or(path, |(_, within)| within)
 }
 
-/// What tools put into folders unasked, or to keep an empty one.
+/// Files that other tools leave in folders, such as markers that keep an empty folder in existence.
 fn is_placeholder(name: &str) -> bool {
     matches!(name, ".DS_Store" | ".gitkeep" | ".keep") || name.ends_with("_$folder$")
 }

@@ -74,7 +74,7 @@ impl Snapshot {
         [self.base_manifest_list.clone(), self.delta_manifest_list.clone()]
     }
 
-    /// Tells it from others under the same id: each has a delta list of its own, with a random name.
+    /// Tells apart snapshots that have the same id, since each has a delta list with a random name.
     pub fn checksum(&self) -> u32 {
         crc32fast::hash(self.delta_manifest_list.as_bytes())
     }

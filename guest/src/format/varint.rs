@@ -36,7 +36,7 @@ pub fn unzigzag(value: u128) -> i128 {
     (value >> 1) as i128 ^ -((value & 1) as i128)
 }
 
-/// Each number as its step from the one before.
+/// Delta encoding: each number is stored as its difference from the one before.
 pub fn of_steps(numbers: impl IntoIterator<Item = i64>) -> Vec<u8> {
     let (mut out, mut last) = (Vec::new(), 0_i64);
     for number in numbers {

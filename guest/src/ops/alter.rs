@@ -1,4 +1,4 @@
-//! Changes a table's definition, once its files are known to bear the change.
+//! Changes a table's definition, after checking that its stored files allow the change.
 
 use lakelet_contract::{AlterReport, MergeSchemaSettings, Settings};
 

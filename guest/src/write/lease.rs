@@ -8,7 +8,7 @@ use crate::table::transaction::records::{self, Lease};
 
 const DEFAULT_TTL: i64 = Millis::HOUR;
 
-/// How long a writer that was given no time to live goes without a lease, and the most between renewals.
+/// For a writer without `ttl`, how long it goes before it takes a lease. It is also the longest time between renewals.
 const LONGEST_SILENCE: i64 = Millis::MINUTE;
 
 pub struct LeaseKeeper {

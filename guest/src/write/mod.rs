@@ -69,7 +69,7 @@ impl Start {
         Self { head, tick: table.platform().ticks(), failed_flushes: table.storage.failed_flushes(), leased: false }
     }
 
-    /// If the head has moved on regardless, the commit finds out by losing its race.
+    /// If there is a newer snapshot all the same, the commit's publish fails and it retries.
     pub fn head_if_fresh(&self, table: &Table) -> Option<Head> {
         const FRESH_NANOS: u64 = 1_000_000_000;
         (table.platform().nanos_since(self.tick) < FRESH_NANOS).then(|| self.head.clone())

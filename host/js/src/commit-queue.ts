@@ -10,9 +10,9 @@ const MOST_REQUESTS = 1000;
 const MOST_BYTES = 16 * MiB;
 
 /** What became of a commit's rows afterwards. */
-type Aftermath = Pick<CommitReport, "visible" | "compaction">;
+type AfterCommit = Pick<CommitReport, "visible" | "compaction">;
 
-export interface Receipt extends Aftermath {
+export interface Receipt extends AfterCommit {
   /** The snapshot that holds the rows. Null if they changed nothing. */
   snapshot: number | null;
   /** How many rows the request had. */
@@ -39,7 +39,7 @@ class Request {
   succeed(
     snapshot: number | null,
     duplicate: boolean,
-    { visible, compaction }: Aftermath,
+    { visible, compaction }: AfterCommit,
     mismatch?: Mismatch | null,
   ): void {
     this.outcome ??= { snapshot, rows: this.rows, duplicate, visible, compaction, ...(mismatch && { mismatch }) };

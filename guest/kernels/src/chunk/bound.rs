@@ -55,7 +55,7 @@ impl Bounds {
         }
     }
 
-    /// As wide or wider: strings are short, and a zero stands for both zeros, as Parquet asks.
+    /// Bounds that include these, as Parquet specifies: strings are truncated, and a zero covers both signs of zero.
     pub(super) fn for_metadata(&self, is_text: bool) -> Self {
         let least = match &self.least {
             Bound::Float(0.0) => Bound::Float(-0.0),

@@ -202,7 +202,7 @@ pub fn repeats(parts: &[ArrayRef], key: &dyn Fn(usize, usize) -> u64) -> bool {
     const SAMPLE: usize = 1024;
     const FEWEST_USES: usize = 8;
     let rows: usize = parts.iter().map(|part| part.len()).sum();
-    // An odd stride keeps step with fewer patterns.
+    // An odd stride is less likely to match a period in the data.
     let stride = (rows / SAMPLE) | 1;
     let (mut sample, mut row) = (Vec::new(), 0);
     for (place, part) in parts.iter().enumerate() {

@@ -81,11 +81,11 @@ pub trait Upload {
     fn finish(&mut self) -> StoreResult<()>;
 }
 
-/// Time and chance. All of both come from here, so that a simulated run replays.
+/// Clocks and randomness. The guest has no other source of either, so a simulated run can be replayed.
 pub trait Platform {
     /// Milliseconds since 1970, which may be wrong by any amount.
     fn now(&self) -> i64;
-    /// Nanoseconds since some moment, which never fall.
+    /// A monotonic clock, in nanoseconds.
     fn ticks(&self) -> u64;
     fn random(&self) -> u64;
     fn pause(&self, milliseconds: u32);

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::Platform;
 
-/// Waits that double, with full jitter, until a time limit. They scale with how long a try takes, since
-/// that is how long rivals get in each other's way. They stop growing, or those losing longest would try least.
+/// Exponential backoff with full jitter, up to a time limit. The waits scale with the duration of an attempt, which is
+/// how long two writers can collide. They are capped, or the writer that has lost most often would retry least.
 pub struct Retry {
     platform: Rc<dyn Platform>,
     started: u64,

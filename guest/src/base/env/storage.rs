@@ -1,4 +1,4 @@
-//! A store as table logic uses it: with our errors, whole listings and a stopwatch.
+//! Wraps a store for the table logic: converts its failures, joins the pages of its listings, and times its calls.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -177,8 +177,8 @@ impl Storage {
         ObjectWriter { storage: self.clone(), path: path.to_owned(), held: Vec::new(), upload: None }
     }
 
-    /// A store reports a failed write once, to whoever flushes first. So those who
-    /// share it note this count before they write, and give it to `flush_since`.
+    /// A store reports a failed write only once, to the first caller of `flush`. A caller that shares the store
+    /// therefore notes this count of failures before it writes, and passes it to `flush_since`.
     pub fn failed_flushes(&self) -> u64 {
         self.0.failed_flushes.get()
     }
@@ -212,7 +212,7 @@ impl Storage {
         paths.chunks(GROUP).try_for_each(delete)
     }
 
-    /// Removes what we wrote and nothing refers to. What resists is left for `clean`.
+    /// Removes files that we wrote and nothing refers to. Any that cannot be deleted are left for `clean`.
     pub fn discard(&self, paths: &[String]) {
         if !paths.is_empty() {
             // A write that is still on its way would bring its file back.

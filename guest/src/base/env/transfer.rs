@@ -1,4 +1,4 @@
-//! Streams objects from one store to another, and sums them on the way.
+//! Streams objects from one store to another, and computes their checksums on the way.
 
 use super::{ObjectWriter, ReadRequest, Storage};
 use crate::base::error::{Error, Result};
@@ -9,7 +9,7 @@ const MOST_RANGES: usize = 128;
 
 pub struct Transfer {
     pub from: String,
-    /// Absent if the object is only to be summed.
+    /// Absent if only the object's checksum is wanted.
     pub to: Option<String>,
     pub size: u64,
     /// An object with another CRC-32 is damaged, and is not stored.

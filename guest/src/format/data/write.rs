@@ -145,7 +145,7 @@ fn in_file_order(given: &[ArrayRef], places: &[usize]) -> Vec<ArrayRef> {
 pub enum Assembler {
     Parquet(Box<parquet::Assembler>),
     Other(Box<Joiner>),
-    /// With the place of each of the file's columns among a segment's, and the number of all rows.
+    /// With the place of each of the file's columns among a segment's, and the sequence number of all rows.
     #[cfg(feature = "vortex")]
     Vortex(Box<VortexWriter>, Vec<usize>, Option<i64>),
 }
@@ -162,7 +162,7 @@ pub struct Joiner {
 }
 
 impl Assembler {
-    /// `sequence` is the number of all rows, unless the segments hold their own.
+    /// `sequence` is the sequence number of all rows, unless the segments hold their own.
     pub fn new(layout: &Layout, options: &FileOptions, sequence: Option<i64>, object: ObjectWriter) -> Result<Self> {
         if options.format == FileFormat::Parquet || !HAS_OTHER_FORMATS {
             return Ok(Self::Parquet(parquet::Assembler::new(layout, options.codec, sequence, object)?.into()));

@@ -210,7 +210,7 @@ fn bounded(number: i64, most: usize) -> Result<usize> {
     number.ok_or_else(|| Error::invalid("it claims more values or bytes than one read takes"))
 }
 
-/// 0, and then where each ends.
+/// Arrow offsets: 0, and then the end of each value.
 fn ends_of(lengths: &[i64], most: usize) -> Result<Vec<usize>> {
     let mut ends = vec![0];
     for (place, &length) in lengths.iter().enumerate() {

@@ -52,7 +52,7 @@ impl OrcReader {
         }
         let named = || types[0].field_names.iter().zip(&types[0].subtypes);
         let place = |field: &Field| Some((field.clone(), *named().find(|(name, _)| **name == field.name)?.1));
-        // A key is asked for twice, and a stream is read once.
+        // A key column is requested twice, but each stream can be read only once.
         let mut wanted: Vec<_> = fields.iter().filter_map(place).collect();
         wanted.sort_by_key(|(_, place)| *place);
         wanted.dedup_by_key(|(_, place)| *place);

@@ -84,7 +84,7 @@ pub(super) fn is_tree(types: &[Type]) -> bool {
         && types.iter().zip(0..).all(|(node, place)| node.subtypes.iter().all(|&child| child > place))
 }
 
-/// The type of a manifest's member, for which no schema of the table speaks.
+/// The type of a manifest's member, which comes from the file since no table schema describes it.
 pub(super) fn manifest_type(types: &[Type], place: u32, depth: usize) -> Option<TypeKind> {
     let node = types.get(place as usize).filter(|_| depth <= MAX_NESTING)?;
     let child = |&place: &u32| manifest_type(types, place, depth + 1).map(TypeKind::nullable);

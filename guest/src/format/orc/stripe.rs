@@ -207,7 +207,7 @@ pub fn ending(fields: &[Field], stripes: &[Stripe], codec: Codec) -> Result<Vec<
         rows: stripes.iter().map(|stripe| stripe.rows).sum(),
         statistics: messages(&totals),
         row_index_stride: MOST_STRIPE_ROWS as u32,
-        // None of the registered writers.
+        // The writer's id is none of those that ORC has registered.
         writer: u32::MAX,
         encryption: None,
         // Paimon's own files say Julian and Gregorian, and its readers would shift old dates in any others.

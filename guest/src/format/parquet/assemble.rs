@@ -29,7 +29,7 @@ pub struct Assembler {
     file: SerializedFileWriter<Vec<u8>>,
     object: ObjectWriter,
     codec: Codec,
-    /// The number of all rows, unless the sources hold their own.
+    /// The sequence number of all rows, unless the sources hold their own.
     sequence: Option<i64>,
 }
 

@@ -33,13 +33,13 @@ use crate::rows::convert::read_ipc;
 const INFLATION: u64 = 8;
 
 type Decoded = std::result::Result<older_arrow_array::RecordBatch, ArrowError>;
-type Wish = (SegmentId, oneshot::Sender<ByteBuffer>);
+type SegmentRequest = (SegmentId, oneshot::Sender<ByteBuffer>);
 
 pub struct VortexReader {
     batches: BoxStream<'static, Decoded>,
-    wishes: UnboundedReceiver<Wish>,
-    /// Keeps `wishes` open. Closed, it would always be ready, and the scan's tasks would get no turn.
-    _asking: UnboundedSender<Wish>,
+    requests: UnboundedReceiver<SegmentRequest>,
+    /// Keeps `requests` open. Closed, it would always be ready, and the scan's tasks would get no turn.
+    _sender: UnboundedSender<SegmentRequest>,
     file: RangedFile,
     segments: Arc<[SegmentSpec]>,
     runtime: SingleThreadRuntime,
@@ -53,24 +53,24 @@ impl VortexReader {
         let segments = footer.segment_map().clone();
         let row_bytes = (INFLATION * file.size / footer.row_count().max(1)).max(INFLATION * wanted.len() as u64);
         let batch_rows = (batch_bytes / row_bytes.max(1)).clamp(1, 1 << 16);
-        let (asking, wishes) = unbounded();
-        let opened = VortexFile::new(footer, Arc::new(SharedSegmentSource::new(Asking(asking.clone()))), session);
+        let (sender, requests) = unbounded();
+        let opened = VortexFile::new(footer, Arc::new(SharedSegmentSource::new(RequestQueue(sender.clone()))), session);
         let batches = scan(&opened, wanted, batch_rows).map_err(|cause| file.damaged(cause))?;
-        Ok(Self { batches, wishes, _asking: asking, file, segments, runtime })
+        Ok(Self { batches, requests, _sender: sender, file, segments, runtime })
     }
 
-    /// Grants this wish and all that wait behind it, in one round trip.
-    fn grant(&mut self, first: Wish) -> Result<()> {
-        let waiting = std::iter::from_fn(|| self.wishes.next().now_or_never().flatten());
-        let mut wishes: Vec<_> = std::iter::once(first).chain(waiting).collect();
-        wishes.sort_by_key(|(id, _)| **id);
-        let locate = |(id, _): &Wish| {
+    /// Serves this request and all that wait behind it, in one round trip.
+    fn serve(&mut self, first: SegmentRequest) -> Result<()> {
+        let waiting = std::iter::from_fn(|| self.requests.next().now_or_never().flatten());
+        let mut requests: Vec<_> = std::iter::once(first).chain(waiting).collect();
+        requests.sort_by_key(|(id, _)| **id);
+        let locate = |(id, _): &SegmentRequest| {
             self.segments.get(**id as usize).ok_or_else(|| self.file.damaged("it names a segment that it lacks"))
         };
-        let specs = wishes.iter().map(locate).collect::<Result<Vec<_>>>()?;
+        let specs = requests.iter().map(locate).collect::<Result<Vec<_>>>()?;
         let range = |spec: &&SegmentSpec| spec.offset..spec.offset.saturating_add(spec.length.into());
         let parts = self.file.read(&specs.iter().map(range).collect::<Vec<_>>())?;
-        for (((_, answer), spec), bytes) in wishes.into_iter().zip(specs).zip(parts) {
+        for (((_, answer), spec), bytes) in requests.into_iter().zip(specs).zip(parts) {
             // The scan may have lost interest.
             drop(answer.send(ByteBuffer::copy_from_aligned(bytes, spec.alignment)));
         }
@@ -81,15 +81,15 @@ impl VortexReader {
 impl RowSource for VortexReader {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         loop {
-            let wish = match self.runtime.block_on(select(self.batches.next(), self.wishes.next())) {
+            let request = match self.runtime.block_on(select(self.batches.next(), self.requests.next())) {
                 Either::Left((None, _)) => return Ok(None),
                 Either::Left((Some(batch), _)) => {
                     let stream = as_ipc(batch).map_err(|cause| self.file.damaged(cause))?;
                     return Ok(read_ipc(stream.into()).map_err(|error| self.file.damaged(error.message))?.pop());
                 }
-                Either::Right((wish, _)) => wish,
+                Either::Right((request, _)) => request,
             };
-            wish.map_or(Ok(()), |wish| self.grant(wish))?;
+            request.map_or(Ok(()), |request| self.serve(request))?;
         }
     }
 }
@@ -141,15 +141,15 @@ fn as_ipc(batch: Decoded) -> std::result::Result<Vec<u8>, ArrowError> {
 }
 
 /// Vortex's own source reads a clock, which the guest lacks, and needs storage to be `Send`.
-struct Asking(UnboundedSender<Wish>);
+struct RequestQueue(UnboundedSender<SegmentRequest>);
 
-impl SegmentSource for Asking {
+impl SegmentSource for RequestQueue {
     fn request(&self, id: SegmentId) -> SegmentFuture {
-        let wishes = self.0.clone();
-        // A scan requests all segments at its start, so the wish waits for the first poll.
+        let requests = self.0.clone();
+        // A scan requests all segments at its start, so the request waits for the first poll.
         Box::pin(async move {
             let (answer, bytes) = oneshot::channel();
-            drop(wishes.unbounded_send((id, answer)));
+            drop(requests.unbounded_send((id, answer)));
             bytes.await.map(BufferHandle::new_host).map_err(|_| vortex_err!("the read was abandoned"))
         })
     }

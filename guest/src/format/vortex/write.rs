@@ -69,7 +69,7 @@ impl VortexWriter {
             .with_strategy(Arc::new(TableStrategy::new(column.clone(), column)))
             // The manifest has these.
             .with_file_statistics(Vec::new())
-            .writer(Outlet(outlet), dtype);
+            .writer(ChannelSink(outlet), dtype);
         Ok(Self { writer, encoded, object, fields, schema, session, runtime })
     }
 
@@ -170,9 +170,9 @@ fn in_javas_units(usual: &ArrowField, data_type: &DataType) -> ArrowField {
 }
 
 /// Vortex's sink must be `Send`, which storage is not.
-struct Outlet(UnboundedSender<Vec<u8>>);
+struct ChannelSink(UnboundedSender<Vec<u8>>);
 
-impl VortexWrite for Outlet {
+impl VortexWrite for ChannelSink {
     fn write_all<B: IoBuf>(&mut self, buffer: B) -> impl Future<Output = io::Result<B>> + Send {
         ready(self.0.unbounded_send(buffer.as_slice().to_vec()).map(|()| buffer).map_err(io::Error::other))
     }

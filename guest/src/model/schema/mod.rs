@@ -55,7 +55,7 @@ impl Schema {
 
     pub fn parse(path: &str, bytes: &[u8]) -> Result<Self> {
         let mut schema: Self = serde_json::from_slice(bytes).map_err(|cause| Error::corrupt(path, cause))?;
-        // Older releases had other defaults.
+        // Older releases of Paimon had other defaults.
         if schema.version <= 1 {
             schema.options.set_default("bucket", "1");
         }
@@ -69,7 +69,7 @@ impl Schema {
         serde_json::to_vec_pretty(self).map_err(Error::internal)
     }
 
-    /// Whether the two differ only in when and as which they were stored.
+    /// Whether the two are equal apart from their ids, their times and the version of the file's format.
     pub fn defines_the_same_as(&self, other: &Self) -> bool {
         *self == Self { version: self.version, id: self.id, time_millis: self.time_millis, ..other.clone() }
     }

@@ -9,7 +9,7 @@ use crate::model::types::{Field, TypeKind};
 
 pub const ROW_TRACKING: &str = "row-tracking.enabled";
 pub const DATA_EVOLUTION: &str = "data-evolution.enabled";
-/// Ours: Paimon knows a global index only by its files, which an empty table lacks.
+/// An option of lakelet's own. Paimon knows of a global index only by its files, and an empty table has none.
 pub const BTREE_COLUMNS: &str = "global-index.btree.columns";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -36,7 +36,7 @@ pub enum Period {
 }
 
 impl Extension {
-    /// Nothing if the stored values speak for themselves, as text, dates and named members do.
+    /// Gives nothing if the stored values need no interpretation, as with text, dates and named members.
     pub fn of(field: &ArrowField) -> Option<Self> {
         let (name, stored) = (field.extension_type_name()?, stored_type(field.data_type()));
         let period = || Period::parse(field.extension_type_metadata()?);

@@ -59,7 +59,8 @@ impl<'a> Names<'a> {
 
 struct Decoder<'a> {
     names: Names<'a>,
-    /// Each byte belongs to one value. Offsets that shared some could stand for a vast tree.
+    /// How many bytes no value has used yet. Without this bound, offsets that share bytes could describe a tree of
+    /// exponential size.
     unspent: usize,
 }
 

@@ -1,6 +1,8 @@
 //! VARIANT values, in the binary encoding that Parquet specifies.
 //!
-//! Arrow's crates for this read JSON numbers through a float, where Paimon keeps their digits.
+//! The crate `parquet-variant` is not used. In version 60.2, it takes 2 s to validate a 169-byte object whose members
+//! share their bytes, and twice as long for every 7 bytes more, where `decode` refuses it at once. Its builder also
+//! takes twice as long as `encode`: 1.6 against 0.7 µs for an object of eight members.
 
 mod arrow;
 mod decode;

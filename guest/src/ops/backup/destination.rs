@@ -1,10 +1,10 @@
-//! A backup's place: whose it is, how far it has come, and how a restore point is added to it.
+//! A backup's destination: which table it belongs to, its last restore point, and how to add another.
 
 use lakelet_contract::Settings;
 
 use super::nesting::check_apart;
 use super::points::{Point, read_checked, tag_path};
-use super::records::{BEGUN, CONTENTS, Contents, Mark, ORIGIN, Origin, PROPERTY, Summed};
+use super::records::{BEGUN, CONTENTS, Contents, FileChecksum, Mark, ORIGIN, Origin, PROPERTY};
 use super::target::Target;
 use super::{Image, schema_files};
 use crate::base::env::Id;
@@ -23,10 +23,10 @@ pub struct Destination {
     pub origin: Origin,
     /// Its newest snapshot, which is the last point or a barrier after it.
     newest: u64,
-    pub last: Option<Last>,
+    pub last: Option<LastPoint>,
 }
 
-pub struct Last {
+pub struct LastPoint {
     pub point: Point,
     pub contents: Contents,
     pub entries: Vec<Entry>,
@@ -111,7 +111,7 @@ impl Destination {
             let backup = Table::open(destination.target.storage.clone(), Settings::default())?;
             let layout = backup.layout_at(point.snapshot.schema_id)?;
             let entries = backup.live_files(&layout, &Head(Some(point.snapshot.clone())), &Scope::Table)?;
-            destination.last = Some(Last { point, contents, entries, was_unfinished: !is_visible });
+            destination.last = Some(LastPoint { point, contents, entries, was_unfinished: !is_visible });
         }
         Ok(destination)
     }
@@ -134,7 +134,8 @@ impl Destination {
         Err(taken("has no restore point left"))
     }
 
-    /// Refuses a point before the last, or before one whose files an interrupted run may have left. Records this one.
+    /// Records that a backup of this snapshot has begun. It is refused if the last restore point, or an interrupted
+    /// run, is of a later snapshot.
     pub fn begin(&self, view: &View, schemas: &[Vec<u8>]) -> Result<()> {
         let (id, found) = (view.head.id(), self.target.found.keys());
         let last = self.last.as_ref().map_or(0, |last| last.point.mark.source_snapshot);
@@ -173,10 +174,10 @@ impl Destination {
         };
         let before = self.last.as_ref().map_or(&[][..], |last| &last.entries);
         let (mut snapshot, mut metadata) = target.write_manifests(&view.layout, (before, &image.entries), &like)?;
-        metadata.extend((0..).zip(schemas).map(|(id, bytes)| Summed::of(&Schema::path(id), bytes)));
+        metadata.extend((0..).zip(schemas).map(|(id, bytes)| FileChecksum::of(&Schema::path(id), bytes)));
         let contents = Contents { metadata, files: image.files, users: image.users };
         let (path, bytes) = (format!("{CONTENTS}{}-{}", snapshot.id, target.owner), to_json(&contents)?.into_bytes());
-        let mark = Mark { source_snapshot: view.head.id(), contents: Summed::of(&path, &bytes) };
+        let mark = Mark { source_snapshot: view.head.id(), contents: FileChecksum::of(&path, &bytes) };
         snapshot.properties = Some([(PROPERTY.to_owned(), to_json(&mark)?)].into());
         storage.put(&path, bytes)?;
         storage.flush()?;
@@ -199,7 +200,8 @@ impl Destination {
         Ok(Point { snapshot, mark })
     }
 
-    /// Gives whether the id is ours. Expiry may have freed it, after a rival's point had it; then its tag tells.
+    /// Says whether we won the snapshot's id. Another run may have used the id and expiry freed it since, which that
+    /// run's tag shows.
     fn publish_point(&self, snapshot: &Snapshot) -> Result<bool> {
         let (path, bytes, storage) = (Snapshot::path(snapshot.id), snapshot.to_json()?, &self.target.storage);
         if self.target.publish(&path, &bytes)?.is_some() {
@@ -238,7 +240,8 @@ impl Destination {
         target.publish_schemas(&schema_files(source, snapshot.schema_id)?)
     }
 
-    /// Once a point is in place. What resists is left for the next run.
+    /// Removes the markers and temporary files that a published point no longer needs. The next run retries any that
+    /// fail.
     pub fn tidy(&self, source_snapshot: u64) {
         let earlier =
             self.target.found.keys().filter(|path| numbered(path, BEGUN).is_some_and(|id| id < source_snapshot));

@@ -18,11 +18,11 @@ use serde_json::Value;
 pub use points::check_sums;
 pub use restore::restore;
 
-use self::destination::{Destination, Last};
+use self::destination::{Destination, LastPoint};
 use self::pin::Pin;
 use self::points::Point;
-use self::records::{Summed, TAG};
-use self::target::{Target, Wanted};
+use self::records::{FileChecksum, TAG};
+use self::target::{RequiredFile, Target};
 use crate::base::env::{MemoryStore, Storage};
 use crate::base::error::{Error, Result};
 use crate::commit::last_commits;
@@ -41,7 +41,7 @@ use crate::write::Workspace;
 struct Image {
     entries: Vec<Entry>,
     index_manifest: Option<String>,
-    files: Vec<Summed>,
+    files: Vec<FileChecksum>,
     users: BTreeMap<String, CommitInfo>,
 }
 
@@ -90,7 +90,7 @@ fn copy(
     view: &View,
     destination: &mut Destination,
     workspace: &Workspace,
-) -> Result<(Point, Vec<Summed>, bool)> {
+) -> Result<(Point, Vec<FileChecksum>, bool)> {
     let schemas = schema_files(source, view.layout.schema.id)?;
     destination.begin(view, &schemas)?;
     let users = last_commits(source, &view.head)?;
@@ -111,7 +111,7 @@ fn copy(
     Ok((destination.add_point(source, view, &schemas, Image { users, ..image })?, files, true))
 }
 
-fn is_same_point(last: &Last, view: &View, image: &Image) -> bool {
+fn is_same_point(last: &LastPoint, view: &View, image: &Image) -> bool {
     let identities = |entries: &[Entry]| entries.iter().map(Entry::identity).collect::<std::collections::BTreeSet<_>>();
     last.point.mark.source_snapshot == view.head.id()
         && last.point.snapshot.schema_id == view.layout.schema.id
@@ -119,10 +119,15 @@ fn is_same_point(last: &Last, view: &View, image: &Image) -> bool {
         && identities(&last.entries) == identities(&image.entries)
 }
 
-fn copy_files(source: &Table, View { head, layout }: &View, target: &mut Target, last: Option<&Last>) -> Result<Image> {
+fn copy_files(
+    source: &Table,
+    View { head, layout }: &View,
+    target: &mut Target,
+    last: Option<&LastPoint>,
+) -> Result<Image> {
     let entries = source.live_files(layout, head, &Scope::Table)?;
     let index_manifest = head.0.as_ref().and_then(|snapshot| snapshot.index_manifest.clone());
-    let unsized_file = |path| Wanted { path, size: None, crc32: None };
+    let unsized_file = |path| RequiredFile { path, size: None, crc32: None };
     let mut wanted = Vec::from_iter(index_manifest.as_deref().map(paths::manifest).map(unsized_file));
     for entry in &entries {
         let folder = paths::bucket_folder(layout, &entry.partition, entry.bucket)?;
@@ -131,14 +136,14 @@ fn copy_files(source: &Table, View { head, layout }: &View, target: &mut Target,
             let message = format!("{path} lies outside the table, so a backup would depend on it");
             return Err(Error::unsupported(message).for_option("data-file.external-paths").at_path(path));
         }
-        wanted.push(Wanted { size: Some(entry.file.size), ..unsized_file(path) });
+        wanted.push(RequiredFile { size: Some(entry.file.size), ..unsized_file(path) });
         wanted.extend(entry.file.extra_files.iter().map(|name| unsized_file(format!("{folder}/{name}"))));
     }
     for file in source.index_files(head)? {
         wanted.push(wanted_index_file(layout, &file)?);
     }
     let mut wanted: BTreeMap<_, _> = wanted.into_iter().map(|file| (file.path.clone(), file)).collect();
-    for Summed { path, size, crc32 } in last.iter().flat_map(|last| &last.contents.files) {
+    for FileChecksum { path, size, crc32 } in last.iter().flat_map(|last| &last.contents.files) {
         if let Some(file) = wanted.get_mut(path) {
             (file.size, file.crc32) = (Some(*size), Some(*crc32));
         }
@@ -147,8 +152,8 @@ fn copy_files(source: &Table, View { head, layout }: &View, target: &mut Target,
     Ok(Image { entries, index_manifest, files, ..Image::default() })
 }
 
-fn wanted_index_file(layout: &Layout, file: &IndexFile) -> Result<Wanted> {
-    Ok(Wanted { path: paths::index_file(layout, file)?, size: Some(file.size), crc32: None })
+fn wanted_index_file(layout: &Layout, file: &IndexFile) -> Result<RequiredFile> {
+    Ok(RequiredFile { path: paths::index_file(layout, file)?, size: Some(file.size), crc32: None })
 }
 
 /// The source's schemas up to `newest`, without the location that some catalogs store among the options.
@@ -164,7 +169,13 @@ fn schema_files(source: &Table, newest: u64) -> Result<Vec<Vec<u8>>> {
     paths.iter().zip(source.storage.read_all(&paths)?).map(without_location).collect()
 }
 
-fn report(target: &Target, point: &Point, files: &[Summed], unpinned: Option<&str>, duplicate: bool) -> BackupReport {
+fn report(
+    target: &Target,
+    point: &Point,
+    files: &[FileChecksum],
+    unpinned: Option<&str>,
+    duplicate: bool,
+) -> BackupReport {
     BackupReport {
         snapshot: point.snapshot.id,
         tag: format!("{TAG}{}", point.snapshot.id),
@@ -175,7 +186,7 @@ fn report(target: &Target, point: &Point, files: &[Summed], unpinned: Option<&st
     }
 }
 
-fn copied(target: &Target, point: &Point, files: &[Summed]) -> Copied {
+fn copied(target: &Target, point: &Point, files: &[FileChecksum]) -> Copied {
     Copied {
         time_millis: point.snapshot.time_millis,
         rows: point.snapshot.total_record_count,

@@ -1,13 +1,14 @@
 //! Keeps a copy apart from its source, with which it would otherwise be moved, copied and lost.
 //!
-//! One place has many spellings, and only a host knows any. So the source is searched for the copy's own claim.
+//! Many URLs and paths can name one folder, so they cannot be compared. Instead, the source is searched for the record
+//! that was written to the target.
 
 use super::target::Target;
 use crate::base::env::Storage;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::names::nested_table;
 
-/// `claim` is the record by which the target was taken. If it was made just now, a refusal takes it back.
+/// `claim` is the path of the record that reserved the target. If this call's run wrote it, a refusal deletes it again.
 pub fn check_apart(source: &Storage, target: &Target, claim: &str, bytes: &[u8]) -> Result<()> {
     let source = source.on_branch(None);
     let refusal = || {

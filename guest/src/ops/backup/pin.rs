@@ -1,4 +1,4 @@
-//! Keeps expiry off the source's snapshot while it is copied, with a tag that lapses if we die.
+//! Keeps the source's snapshot from expiring while it is copied, with a tag that itself expires if the backup crashes.
 
 use lakelet_contract::{Millis, Settings};
 
@@ -75,7 +75,8 @@ impl Pin {
         Error { kind: ErrorKind::NotFound, message, ..error }
     }
 
-    /// After a success, also the pins that interrupted runs have left. What resists will lapse.
+    /// Deletes our tag, and after a success also those of interrupted runs. A tag that cannot be deleted expires by
+    /// itself.
     pub fn release(&self, source: &Table, has_succeeded: bool) {
         match &self.tag {
             _ if has_succeeded && self.refusal.is_none() => Self::remove_all(source, self.backup, self.snapshot),
@@ -84,7 +85,7 @@ impl Pin {
         }
     }
 
-    /// Those of later snapshots may be of a run that is still at work.
+    /// Deletes this backup's tags up to a snapshot. A later one may belong to a run that is still going.
     pub fn remove_all(source: &Table, backup: Id, up_to: u64) {
         let (prefix, tags) = (prefix(backup), source.storage.list(tag::FOLDER).unwrap_or_default());
         for name in tags.iter().filter_map(|object| tag::name_of(&object.path)) {

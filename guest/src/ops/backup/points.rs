@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::records::{Contents, Mark, ORIGIN, PROPERTY, Summed, TAG};
+use super::records::{Contents, FileChecksum, Mark, ORIGIN, PROPERTY, TAG};
 use crate::base::env::{Storage, Transfer, transfer};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::snapshot::{FOLDER, Snapshot, numbered};
@@ -36,9 +36,9 @@ impl Point {
 }
 
 /// For small files.
-pub fn read_checked(backup: &Storage, files: &[Summed]) -> Result<Vec<Vec<u8>>> {
+pub fn read_checked(backup: &Storage, files: &[FileChecksum]) -> Result<Vec<Vec<u8>>> {
     let read = backup.read_all(&files.iter().map(|file| file.path.clone()).collect::<Vec<_>>())?;
-    match files.iter().zip(&read).find(|(file, bytes)| Summed::of(&file.path, bytes) != **file) {
+    match files.iter().zip(&read).find(|(file, bytes)| FileChecksum::of(&file.path, bytes) != **file) {
         Some((file, _)) => Err(Error::corrupt(&file.path, "its checksum is not the recorded one")),
         None => Ok(read),
     }

@@ -31,21 +31,21 @@ pub struct Mark {
     /// 0 if the source had none.
     pub source_snapshot: u64,
     /// The file of its `Contents`.
-    pub contents: Summed,
+    pub contents: FileChecksum,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Contents {
     /// Schemas, manifests and their lists.
-    pub metadata: Vec<Summed>,
+    pub metadata: Vec<FileChecksum>,
     /// Data and index files, and the index manifest.
-    pub files: Vec<Summed>,
+    pub files: Vec<FileChecksum>,
     /// The source's ledger, so that a restored table still knows a repeated commit.
     pub users: BTreeMap<String, CommitInfo>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Summed {
+pub struct FileChecksum {
     pub path: String,
     pub size: u64,
     pub crc32: u32,
@@ -59,7 +59,7 @@ pub struct Restoring {
     pub contents: String,
 }
 
-impl Summed {
+impl FileChecksum {
     pub fn of(path: &str, bytes: &[u8]) -> Self {
         Self { path: path.to_owned(), size: bytes.len() as u64, crc32: crc32fast::hash(bytes) }
     }
@@ -67,26 +67,19 @@ impl Summed {
 
 #[cfg(test)]
 mod tests {
-    use std::fmt::Debug;
-
-    use serde::de::DeserializeOwned;
-
     use super::*;
+    use crate::fixtures::check_golden;
     use crate::table::transaction::note::Tally;
-    use crate::table::transaction::records::{from_json, to_json};
 
     #[test]
     fn version_1_stays_readable() {
-        fn check<T: Serialize + DeserializeOwned + PartialEq + Debug>(golden: &str, record: T) {
-            assert_eq!(to_json(&record).unwrap(), golden);
-            assert_eq!(from_json::<T>("golden", golden.as_bytes()).unwrap(), record);
-        }
         let golden: Vec<_> = include_str!("../../../golden/backup-1.jsonl").lines().collect();
-        let (id, file) = (Id::parse("01234567-89ab-8def-a123-456789abcdef").unwrap(), Summed::of("a", b"123456789"));
+        let (id, file) =
+            (Id::parse("01234567-89ab-8def-a123-456789abcdef").unwrap(), FileChecksum::of("a", b"123456789"));
         let users = [("etl".into(), CommitInfo { identifier: 4, snapshot: 5, result: Tally::default() })].into();
-        check(golden[0], Origin { id, table: (1, 2), rewritten: false });
-        check(golden[1], Mark { source_snapshot: 3, contents: file.clone() });
-        check(golden[2], Contents { metadata: vec![file.clone()], files: vec![file], users });
-        check(golden[3], Restoring { point: 6, contents: "b".into() });
+        check_golden(golden[0], Origin { id, table: (1, 2), rewritten: false });
+        check_golden(golden[1], Mark { source_snapshot: 3, contents: file.clone() });
+        check_golden(golden[2], Contents { metadata: vec![file.clone()], files: vec![file], users });
+        check_golden(golden[3], Restoring { point: 6, contents: "b".into() });
     }
 }

@@ -5,7 +5,7 @@ use lakelet_contract::{RestoreReport, RestoreSettings, Settings};
 use super::nesting::check_apart;
 use super::points::{Point, Points, read_checked};
 use super::records::{Contents, RESTORING, Restoring};
-use super::target::{Target, Wanted};
+use super::target::{RequiredFile, Target};
 use crate::base::env::{Id, Storage};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::names::{self, Kind};
@@ -107,7 +107,7 @@ fn build(backup: &Table, (point, contents): (&Point, &Contents), target: &mut Ta
     backup.forget_manifests();
     let layout = backup.layout_at(point.snapshot.schema_id)?;
     let entries = backup.live_files(&layout, &Head(Some(point.snapshot.clone())), &Scope::Table)?;
-    let wanted = contents.files.iter().map(|file| Wanted {
+    let wanted = contents.files.iter().map(|file| RequiredFile {
         path: file.path.clone(),
         size: Some(file.size),
         crc32: Some(file.crc32),
@@ -159,7 +159,7 @@ fn withdraw(target: &Target, contents: &Contents, (id, schemas): (u64, &[Vec<u8>
         ours.extend(contents.files.iter().map(|file| &file.path).chain(of_earlier_runs).cloned());
     }
     let _ = storage.flush();
-    // The claim goes last, or what is left would pass for a stranger's files.
+    // The record of the restore is deleted last, since only it shows that the other files are ours.
     if storage.delete(&ours).is_ok() {
         storage.discard(&[RESTORING.to_owned()]);
     }

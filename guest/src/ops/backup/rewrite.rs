@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use lakelet_contract::Settings;
 
-use super::records::Summed;
-use super::target::{Target, Wanted};
+use super::records::FileChecksum;
+use super::target::{RequiredFile, Target};
 use super::{Image, wanted_index_file};
 use crate::base::env::{Id, Storage};
 use crate::base::error::{Error, Result};
@@ -51,7 +51,7 @@ pub fn rewrite(source: &Table, view: &View, target: &mut Target, scratch: &Stora
         for entry in &merged.added {
             for path in paths::entry_files(layout, entry)? {
                 let size = (paths::file_name(&path) == entry.file.name).then_some(entry.file.size);
-                wanted.push(Wanted { path, size, crc32: None });
+                wanted.push(RequiredFile { path, size, crc32: None });
             }
         }
         let copied = target.fill(scratch, &wanted);
@@ -65,7 +65,7 @@ pub fn rewrite(source: &Table, view: &View, target: &mut Target, scratch: &Stora
         image.files.extend(target.fill(&source.storage, &wanted)?);
         let (name, marker) = (format!("index-manifest-{}-0", target.owner), Id::random(&**source.platform()));
         let bytes = index::encode(&hashes, layout.schema.options.for_manifests()?.codec, marker)?;
-        image.files.push(Summed::of(&paths::manifest(&name), &bytes));
+        image.files.push(FileChecksum::of(&paths::manifest(&name), &bytes));
         target.storage.put(&paths::manifest(&name), bytes)?;
         image.index_manifest = Some(name);
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use lakelet_contract::Millis;
 
 use super::points::check_size;
-use super::records::Summed;
+use super::records::FileChecksum;
 use crate::base::env::{Id, Retry, Storage, Transfer, transfer};
 use crate::base::error::{Error, Result};
 use crate::format::manifest::{self, Entry, Manifest};
@@ -16,7 +16,7 @@ use crate::table::{Winner, publish_settled};
 
 pub struct Target {
     pub storage: Storage,
-    /// Each object's size, as we found things.
+    /// The size of each object that was there at the start.
     pub found: BTreeMap<String, u64>,
     /// Temporary files of a process that died.
     litter: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Target {
 }
 
 /// A file that the target needs, with as much as is known of it.
-pub struct Wanted {
+pub struct RequiredFile {
     pub path: String,
     pub size: Option<u64>,
     pub crc32: Option<u32>,
@@ -56,7 +56,7 @@ impl Target {
         self.found.keys().any(|path| path.starts_with(prefix))
     }
 
-    /// Gives what is there instead, if that is something else.
+    /// Creates an object. If a different one is there already, gives that one's bytes.
     pub fn publish(&self, path: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
         let mut retry = Retry::new(self.storage.platform().clone(), Millis::MINUTE);
         Ok(match publish_settled(&self.storage, path, bytes, &[], &mut retry)? {
@@ -66,19 +66,21 @@ impl Target {
     }
 
     /// Copies the files that are missing or wrong here. Those that are here are read, since damage need not change a size.
-    pub fn fill(&mut self, source: &Storage, wanted: &[Wanted]) -> Result<Vec<Summed>> {
+    pub fn fill(&mut self, source: &Storage, wanted: &[RequiredFile]) -> Result<Vec<FileChecksum>> {
         let (present, mut lacking): (Vec<_>, Vec<_>) = wanted.iter().partition(|file| self.has(&file.path));
-        let read = |file: &&Wanted| {
+        let read = |file: &&RequiredFile| {
             let size = self.found.get(&file.path).copied().unwrap_or(0);
             Transfer { from: file.path.clone(), to: None, size, expected: None }
         };
         let found = self.run(&self.storage, &present.iter().map(read).collect::<Vec<_>>(), "checksum")?;
-        let is_as_recorded =
-            |(file, found): &(&Wanted, Summed)| (file.size, file.crc32) == (Some(found.size), Some(found.crc32));
+        let is_as_recorded = |(file, found): &(&RequiredFile, FileChecksum)| {
+            (file.size, file.crc32) == (Some(found.size), Some(found.crc32))
+        };
         let (sound, doubtful): (Vec<_>, Vec<_>) = present.into_iter().zip(found).partition(is_as_recorded);
         let mut summed: Vec<_> = sound.into_iter().map(|(_, found)| found).collect();
 
-        // The sums of an interrupted run died with it. And a damaged copy goes only once its original is known to be whole.
+        // An interrupted run recorded no checksums, so they come from the source. That also proves an original sound
+        // before its damaged copy is deleted.
         let files: Vec<_> = doubtful.iter().map(|(file, _)| *file).collect();
         let originals = self.run(source, &transfers(source, &files, false)?, "checksum")?;
         let mut damaged = Vec::new();
@@ -98,14 +100,14 @@ impl Target {
         Ok(summed)
     }
 
-    fn run(&self, source: &Storage, files: &[Transfer], stage: &str) -> Result<Vec<Summed>> {
+    fn run(&self, source: &Storage, files: &[Transfer], stage: &str) -> Result<Vec<FileChecksum>> {
         let total = files.iter().map(|file| file.size).sum();
         let progress = |done| source.platform().progress(stage, done, total);
         let sums = transfer(source, &self.storage, files, self.window, &progress)?;
         Ok(files
             .iter()
             .zip(sums)
-            .map(|(file, crc32)| Summed { path: file.from.clone(), size: file.size, crc32 })
+            .map(|(file, crc32)| FileChecksum { path: file.from.clone(), size: file.size, crc32 })
             .collect())
     }
 
@@ -116,7 +118,7 @@ impl Target {
         layout: &Layout,
         (before, after): (&[Entry], &[Entry]),
         like: &Snapshot,
-    ) -> Result<(Snapshot, Vec<Summed>)> {
+    ) -> Result<(Snapshot, Vec<FileChecksum>)> {
         let [were, are] = [before, after].map(|entries| entries.iter().map(Entry::identity).collect::<BTreeSet<_>>());
         let (mut base, added): (Vec<_>, Vec<_>) =
             after.iter().cloned().partition(|entry| were.contains(&entry.identity()));
@@ -128,7 +130,7 @@ impl Target {
         let mut written = Vec::new();
         let mut put = |prefix: &str, bytes: Vec<u8>| {
             let (name, size) = (format!("{prefix}-{}-{}", self.owner, written.len()), bytes.len() as u64);
-            written.push(Summed::of(&paths::manifest(&name), &bytes));
+            written.push(FileChecksum::of(&paths::manifest(&name), &bytes));
             self.storage.put(&paths::manifest(&name), bytes).map(|()| (name, size))
         };
         let mut write_list = |mut entries: &[Entry]| {
@@ -197,7 +199,7 @@ impl Target {
 }
 
 /// For files that the source must have as they are recorded.
-fn transfers(source: &Storage, files: &[&Wanted], copies: bool) -> Result<Vec<Transfer>> {
+fn transfers(source: &Storage, files: &[&RequiredFile], copies: bool) -> Result<Vec<Transfer>> {
     let found = source.inspect(&files.iter().map(|file| file.path.clone()).collect::<Vec<_>>())?;
     let transfers = files.iter().zip(found).map(|(file, object)| {
         let size = check_size(&file.path, file.size, object.map(|object| object.size))?;

@@ -11,7 +11,7 @@ use crate::table::transaction::Transaction;
 use crate::write::{Finished, TableWriter};
 
 pub enum Part {
-    /// Ours alone, so its files go unless it is committed.
+    /// Written by this committer, so its files are removed unless it is committed.
     Written(Box<Finished>),
     /// From a message, which stays prepared unless it is committed.
     Prepared(Transaction),

@@ -126,7 +126,7 @@ impl<'a> Compaction<'a> {
             let table = self.table;
             let lost = table.at_head(known.take(), |head| self.round(head, losers.as_ref()))?;
             let is_awaited = !self.has_emptied_level_zero() || self.urgency == Urgency::Full;
-            // After a write, a rival's success is as good as ours.
+            // After a write, it is enough that another compactor has compacted the bucket.
             let is_worth_it = is_awaited || self.urgency == Urgency::Asked && round < ROUNDS;
             if lost.is_empty() || !is_worth_it || !retry.wait() {
                 self.report.pending += if is_worth_it { lost.len() as u64 } else { 0 };

@@ -17,7 +17,7 @@ fn request(file: &Staged, start: u64, length: u64) -> ReadRequest {
     ReadRequest { path: file.name.clone(), range: Some(start..file.size.min(start + length)) }
 }
 
-/// Each file with what its ends show of it. That is all of a small one, which thus gets its checksum too.
+/// Hashes the first and last bytes of each file. A small file is read whole, and so gets its checksum too.
 fn sampled(stage: &Storage, files: &[Staged]) -> Vec<StoreResult<Staged>> {
     let ends = |file: &Staged| match file.size <= 2 * SAMPLE_BYTES {
         true => vec![request(file, 0, file.size)],
@@ -28,11 +28,11 @@ fn sampled(stage: &Storage, files: &[Staged]) -> Vec<StoreResult<Staged>> {
         let requests: Vec<_> = group.iter().map(ends).collect();
         let mut answers = stage.try_read(&requests.concat()).into_iter();
         for (file, requests) in group.iter().zip(&requests) {
-            // All are taken before any is looked at, or a failure would leave one for the next file.
+            // All of this file's answers are taken first, or an early failure would leave one for the next file.
             let parts: Vec<_> = answers.by_ref().take(requests.len()).collect();
             all.push(parts.into_iter().collect::<StoreResult<Vec<_>>>().map(|parts| {
                 let bytes = parts.concat();
-                // Not a CRC: a message ends with its own, which gives all messages the same one.
+                // A commit message ends with its own CRC, so a CRC of the whole would be the same for every message.
                 let sample = mur3::murmurhash3_x64_128(&bytes, 0).0 as u32;
                 let checksum = (parts.len() == 1).then(|| xxhash_rust::xxh64::xxh64(&bytes, 0));
                 Staged { sample, checksum, is_message: message::begins(&bytes), ..file.clone() }
@@ -80,7 +80,7 @@ pub fn unchanged(stage: &Storage, files: &[Staged], is_in_doubt: impl Fn(&Staged
     Ok(same)
 }
 
-/// A read past the end of a shorter file fails like any other.
+/// Tells a store's failure from a read past the end of a file that was replaced by a shorter one.
 fn has_its_size(stage: &Storage, file: &Staged) -> Result<bool> {
     Ok(stage.inspect(std::slice::from_ref(&file.name))?.pop().flatten().is_some_and(|found| found.size == file.size))
 }

@@ -77,8 +77,8 @@ impl Listing {
     }
 }
 
-/// A file that is newer than its marker may be half written. One from the future only kept another clock's
-/// time, and one that `stage` named was only copied.
+/// A file that is newer than its marker may be half written. There are two exceptions: a time far in the future comes
+/// from a wrong clock, and a file that `stage` named is never rewritten, so it was only copied.
 fn vouches(marker: &ObjectInfo, file: &ObjectInfo, now: i64) -> bool {
     let is_from_future = file.modified > now.max(marker.modified).saturating_add(15 * Millis::MINUTE);
     file.modified <= marker.modified

@@ -112,7 +112,7 @@ impl Ingester {
         if bounds.files == 0 {
             return Err(Error::invalid("`max-files` must be at least 1"));
         }
-        // It has its source's name, so the source's folders would feed it.
+        // A backup has its source's identity, so the source's stage folders would accept it as their table.
         if table.storage.read_one(transaction::records::BACKUP_ORIGIN)?.is_some() {
             return Err(Error::invalid("this table is a backup; restore it, and ingest into the restored table"));
         }
@@ -174,7 +174,7 @@ impl Ingester {
         }
     }
 
-    /// Passes over an error that a new round may not meet.
+    /// Ignores an error that a new round may avoid, and gives any other.
     fn retry_or_fail(&mut self, round: &Round, error: Error) -> Result<()> {
         match error.kind {
             ErrorKind::UnknownOutcome | ErrorKind::Cancelled => Err(error),

@@ -13,7 +13,7 @@ use crate::table::transaction::records;
 
 const COPY_WINDOW: u64 = 8 << 20;
 
-/// Where a bad file goes. Whoever moves it finds the same place, and a later file of its name another.
+/// Where a bad file is moved. The path is the same for every ingester, and differs for a later file of the same name.
 pub fn place_aside(file: &Staged) -> String {
     let time = DateTime::from_timestamp_millis(file.modified).unwrap_or_default().format("%Y%m%d-%H%M%S%.3f");
     format!("{SET_ASIDE}/{time}-{:08x}/{}", file.sample, file.name)
@@ -26,7 +26,7 @@ pub enum Finisher {
     Successor,
 }
 
-/// The plan goes last, so that as long as any of its files is there, it says that they are done with.
+/// The plan is deleted last, so that it marks its files as loaded for as long as any of them remains.
 ///
 /// Gives the files that were written again while their markers went, and that now have none.
 pub fn finish(stage: &Storage, binding: &Binding, identifier: i64, plan: &Plan, by: Finisher) -> Result<Vec<Staged>> {
@@ -69,7 +69,8 @@ pub fn finish(stage: &Storage, binding: &Binding, identifier: i64, plan: &Plan, 
     left_unmarked(stage, same.into_iter().filter(|file| !removed.contains(&file.name)))
 }
 
-/// A store that can, removes only what we have read. So a marker that is made after this stays.
+/// Some stores delete an object only if it is unchanged since we read it. Reading the markers therefore protects any
+/// that is written again after this.
 fn look_at_markers(stage: &Storage, files: &[Staged]) {
     for group in files.chunks(FILES_AT_ONCE) {
         let first_bytes = |file: &Staged| ReadRequest { path: marker_of(&file.name), range: Some(0..0) };

@@ -16,7 +16,7 @@ use crate::write::{RowFormat, TableWriter};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Pass {
-    /// Most rounds need no other.
+    /// Writes all files together, assuming that none is bad. Most rounds need no other pass.
     Optimistic,
     /// Checks each file alone, and writes nothing.
     Screening,
@@ -154,7 +154,7 @@ impl Round {
         written.inspect_err(|error| self.fault = Some(error.clone()))
     }
 
-    /// `told` is the host's own failure, or its wording of ours.
+    /// `told` is the host's own failure, or our error from `write` with the host's place in the file added.
     pub fn end_file(&mut self, told: Option<Error>) -> Result<()> {
         let fault = match self.fault.take() {
             Some(own) if told.is_none() || !blames_input(&own) => Some(own),

@@ -162,7 +162,7 @@ fn same_number<F: Float>(given: &str, kept: &mut String) -> std::result::Result<
         digits.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit)
     }
     let float: F = parse::float(given)?;
-    // No Arrow decimal has as many digits as the second spelling.
+    // The second spelling has more digits than any Arrow decimal can.
     let same = significant(spelled(kept, format_args!("{float:e}"))).eq(significant(given))
         || significant(spelled(kept, format_args!("{float:.99e}"))).eq(significant(given));
     if same { Ok(float) } else { Err(Flaw::Inexact) }

@@ -142,7 +142,7 @@ impl RowConverter {
         Ok((batch.num_rows() > 0).then(|| (0..places.len()).filter(is_given).collect()))
     }
 
-    /// Every line must give the same.
+    /// Every line must give the same columns.
     pub fn given_in_json_lines(&self, lines: &[u8]) -> Result<Option<Vec<usize>>> {
         let rows = count_json_rows(lines);
         let sources = self.with_folders(split_lines(lines, rows, &self.names)?, rows)?;

@@ -81,7 +81,7 @@ pub fn from_arrow(source: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<Array
     Column::of(source.len(), &|row| is_valid(row).then(|| stored_value(&encoded, row)).transpose())
 }
 
-/// Not every writer marks its VARIANT columns, so the members tell.
+/// Not every writer marks its VARIANT columns, so they are recognised by their members.
 fn is_encoded(rows: &StructArray) -> bool {
     let is_bytes = |arrow: &Arrow| match arrow {
         Arrow::Dictionary(_, values) => values.is_binary(),

@@ -15,7 +15,7 @@ struct Uniter<'a> {
     results: BinaryBuilder,
 }
 
-/// A value that meets no other keeps its bytes.
+/// A bitmap that is united with no other keeps its stored bytes.
 enum Bitmap<'a> {
     Stored(&'a [u8]),
     United(RoaringBitmap),

@@ -21,7 +21,7 @@ pub enum Operator {
 /// The values of an integer type, or the unscaled ones of a decimal.
 pub struct Exactness {
     pub range: RangeInclusive<i128>,
-    /// A decimal's 1.
+    /// The unscaled value of 1, for a decimal.
     pub unit: Option<i128>,
 }
 
@@ -74,7 +74,7 @@ struct Exact<'a> {
     operator: Operator,
     kind: &'a TypeKind,
     range: RangeInclusive<i128>,
-    /// A decimal's 1.
+    /// The unscaled value of 1, for a decimal.
     unit: Option<i128>,
     cells: Cells,
     results: Decimal128Builder,

@@ -46,7 +46,7 @@ fn evolve(stored: &ArrayRef, written: &TypeKind, wanted: &TypeKind) -> Result<Ar
     }
     let mismatch = || Error::invalid(format!("it holds {} where the schema says {written}", stored.data_type()));
     Ok(match (written, wanted, &target) {
-        // Text that never had a value can become anything.
+        // A STRING column that has held only nulls can take any type.
         _ if written.is_text() && stored.null_count() == stored.len() => new_null_array(&target, stored.len()),
         (TypeKind::Array(was), TypeKind::Array(is), Arrow::List(element)) => {
             let list = stored.as_list_opt::<i32>().ok_or_else(mismatch)?;

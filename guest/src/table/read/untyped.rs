@@ -1,4 +1,4 @@
-//! Whether a column that is text only for want of a value has had none.
+//! A column that has had only nulls is STRING until its first value shows its type. This checks that it still has none.
 
 use std::rc::Rc;
 
@@ -79,7 +79,7 @@ pub(super) fn check_no_values(
     Ok(())
 }
 
-/// `was` is one of `were`, which have become `are`.
+/// `was` is a field among `were`, the older schema's siblings. `are` is those siblings in the newer schema.
 fn find_retyped<'a>(was: &'a Field, were: &[Field], are: &[Field], found: &mut Vec<&'a Field>) {
     let Some(is) = are.iter().find(|is| is.id == was.id).or_else(|| replacement(was, were, are)) else { return };
     let (then, now) = (&was.data_type.kind, &is.data_type.kind);

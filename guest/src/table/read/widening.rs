@@ -63,7 +63,7 @@ fn parts<'a>(was: &'a TypeKind, is: &'a TypeKind) -> Vec<(usize, &'a TypeKind, &
     was.children().into_iter().enumerate().filter_map(part).collect()
 }
 
-/// Two widenings in one change may be none when taken together.
+/// Two changes that each widen a type may together make a cast that does not.
 fn may_lose(was: &TypeKind, is: &TypeKind) -> bool {
     match was.is_nested() {
         true => was != is && parts(was, is).into_iter().any(|(_, was, is)| may_lose(was, is)),

@@ -167,25 +167,20 @@ pub fn from_json<T: DeserializeOwned>(path: &str, json: &[u8]) -> Result<T> {
 
 #[cfg(test)]
 mod tests {
-    use std::fmt::Debug;
-
     use super::*;
+    use crate::fixtures::check_golden;
     use crate::table::transaction::note::{Note, Tally};
 
     #[test]
     fn version_1_stays_readable() {
-        fn check<T: Serialize + DeserializeOwned + PartialEq + Debug>(golden: &str, record: T) {
-            assert_eq!(to_json(&record).unwrap(), golden);
-            assert_eq!(from_json::<T>("golden", golden.as_bytes()).unwrap(), record);
-        }
         let golden: Vec<_> = include_str!("../../../golden/records-1.jsonl").lines().collect();
         let id = Id::parse("01234567-89ab-8def-a123-456789abcdef").unwrap();
         let result = Tally { rows: 1, files: 2, bytes: 3, files_removed: 4 };
         let landed = CommitInfo { identifier: 5, snapshot: 6, result };
-        check(golden[0], Lease { expires_millis: 7 });
-        check(golden[1], Sweep { transactions: vec![id] });
-        check(golden[2], LastCommit { user: "etl".into(), landed });
-        check(
+        check_golden(golden[0], Lease { expires_millis: 7 });
+        check_golden(golden[1], Sweep { transactions: vec![id] });
+        check_golden(golden[2], LastCommit { user: "etl".into(), landed });
+        check_golden(
             golden[3],
             Note {
                 transactions: vec![id],
@@ -197,9 +192,12 @@ mod tests {
         assert_eq!(to_json(&Rebased {}).unwrap(), golden[4]);
         let golden: Vec<_> = include_str!("../../../golden/history-1.jsonl").lines().collect();
         let ledger = Ledger { users: [("etl".into(), landed)].into(), ..Ledger::default() };
-        check(golden[0], Expiry { first: 1, checksums: vec![2, 3], ledger, files: vec![("manifest/a".into(), 4)] });
-        check(golden[1], Origin { id });
-        check(golden[2], Pin { snapshot: Snapshot { id: 1, ..Snapshot::default() } });
+        check_golden(
+            golden[0],
+            Expiry { first: 1, checksums: vec![2, 3], ledger, files: vec![("manifest/a".into(), 4)] },
+        );
+        check_golden(golden[1], Origin { id });
+        check_golden(golden[2], Pin { snapshot: Snapshot { id: 1, ..Snapshot::default() } });
         assert_eq!(user_path(""), "_lakelet/users/00000000000000000000000000000000");
         assert_eq!(user_path("hello"), "_lakelet/users/cbd8a7b341bd9b025b1e906a48ae1d19");
     }

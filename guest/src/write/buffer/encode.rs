@@ -128,7 +128,7 @@ fn batches(layout: &Layout, merger: &Merger, parts: &[Vec<ArrayRef>]) -> Result<
 
 fn merged(merger: &Merger, window: &Window, groups: &Groups) -> Result<Rows> {
     let reduced = merger.reduce(window, groups, &|_| false)?;
-    // The order of arrival has done its work. The file's one number is given later.
+    // The arrival numbers were needed only for merging. The file's one sequence number is assigned later.
     let unnumbered = reduced.parts().iter().map(Records::with_kinds).collect();
     Ok(Rows::chosen(unnumbered, reduced.winners.into_iter().flatten().collect()))
 }

@@ -44,9 +44,9 @@ pub struct Budget {
     pub scratch_bytes: u64,
     /// For sorted runs, beside `scratch_bytes`.
     pub spill_bytes: u64,
-    /// A sort cannot let rows go early, so only memory that stands in for a scratch store bounds it.
+    /// A sort must hold all its rows, so this limits it only where memory stands in for a scratch store.
     pub sort_bytes: u64,
-    /// How many pieces may wait, each of which takes some memory to know of.
+    /// How many pieces may wait, since tracking each takes memory.
     pub pieces: u64,
     /// Each open file may have an upload's buffer in the host.
     pub open_files: usize,

@@ -42,12 +42,12 @@ pub fn sort_columns(layout: &Layout, sort_by: Option<Names>) -> Result<Vec<usize
     }
 }
 
-/// Hears rows in order. It is also called with none, now and then, while a long merge gives none.
+/// Receives the rows in order. During a long merge that yields none, it is called now and then with no rows.
 pub type Sink<'a> = dyn FnMut(Option<Vec<ArrayRef>>) -> Result<()> + 'a;
 
 /// Dropping it removes what it has in scratch space.
 pub struct Sorter {
-    space: Rc<Space>,
+    space: Rc<RunStore>,
     run_bytes: u64,
     held: Vec<Batch>,
     held_bytes: u64,
@@ -57,7 +57,7 @@ pub struct Sorter {
     room: u64,
 }
 
-struct Space {
+struct RunStore {
     layout: Layout,
     /// The partition columns, and then those asked for.
     order: Vec<usize>,
@@ -69,7 +69,7 @@ struct Space {
 }
 
 struct Spilled {
-    space: Rc<Space>,
+    space: Rc<RunStore>,
     pieces: VecDeque<Piece>,
 }
 
@@ -78,7 +78,7 @@ impl Sorter {
     pub fn new(layout: &Layout, columns: &[usize], scratch: &Storage, memory: u64, room: u64) -> Result<Self> {
         let order = [&layout.partition[..], columns].concat();
         let run_bytes = (memory / 4).min(256 << 20);
-        let space = Space {
+        let space = RunStore {
             merger: Merger::new(&Layout { key: order.clone(), ..layout.clone() })?,
             layout: layout.clone(),
             order,
@@ -128,7 +128,7 @@ impl Sorter {
         Ok(())
     }
 
-    fn merge(&mut self, count: usize, sink: &mut dyn FnMut(&Space, Vec<ArrayRef>) -> Result<()>) -> Result<()> {
+    fn merge(&mut self, count: usize, sink: &mut dyn FnMut(&RunStore, Vec<ArrayRef>) -> Result<()>) -> Result<()> {
         let space = &self.space;
         let mut merge =
             SortMerge::new(self.runs.drain(..count).map(|pieces| Spilled { space: space.clone(), pieces }).collect())?;
@@ -137,7 +137,7 @@ impl Sorter {
     }
 }
 
-impl Space {
+impl RunStore {
     fn weight(&self, columns: &[ArrayRef]) -> u64 {
         let keys: u64 = self.order.iter().map(|&place| bytes_of(&columns[place..=place])).sum();
         bytes_of(columns) + 2 * keys + columns[0].len() as u64 * ROW_WEIGHT
@@ -180,7 +180,7 @@ impl Space {
     }
 }
 
-impl Drop for Space {
+impl Drop for RunStore {
     fn drop(&mut self) {
         self.scratch.discard(&(0..self.objects.get()).map(|object| object_path(self.id, object)).collect::<Vec<_>>());
     }
@@ -189,7 +189,7 @@ impl Drop for Space {
 impl Run for Spilled {
     fn next_batch(&mut self) -> Result<Option<Batch>> {
         let Some(piece) = self.pieces.pop_front() else { return Ok(None) };
-        let Space { layout, scratch, id, .. } = &*self.space;
+        let RunStore { layout, scratch, id, .. } = &*self.space;
         let columns = PieceReader::new(layout, scratch, *id).joined(&[piece])?;
         scratch.delete(&[object_path(*id, piece.object)])?;
         self.space.batch(columns).map(Some)

@@ -33,7 +33,7 @@ struct Level {
     open: Option<(Opened, usize)>,
 }
 
-struct Sought<'a> {
+struct Probe<'a> {
     /// Among those asked for.
     place: usize,
     key: Row,
@@ -87,7 +87,7 @@ impl Lookup {
         let key = &self.whole_rows.layout.key;
         let cells =
             window.iter().map(|(batch, _)| Cells::of(&batch.records.values, key)).collect::<Result<Vec<_>>>()?;
-        let sought = rows.iter().enumerate().map(|(place, &((batch, row), needs_row))| Sought {
+        let sought = rows.iter().enumerate().map(|(place, &((batch, row), needs_row))| Probe {
             place,
             key: Cells::row(&cells[batch], row),
             sort_key: window[batch].0.keys.row(row),
@@ -138,8 +138,8 @@ fn positions<'a, 'b>(
     keys_only: &Projection,
     file: &Opened,
     next_row: &mut usize,
-    sought: &'a [Sought<'b>],
-) -> Result<Vec<(&'a Sought<'b>, usize)>> {
+    sought: &'a [Probe<'b>],
+) -> Result<Vec<(&'a Probe<'b>, usize)>> {
     let (layout, written) = (&keys_only.layout, keys_only.table.schema_at(file.entry.file.schema_id)?);
     let column = |(place, &column): (usize, &usize)| {
         let name = &written.fields.iter().find(|field| field.id == layout.fields()[column].id)?.name;

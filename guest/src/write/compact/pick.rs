@@ -240,7 +240,7 @@ impl Policy {
         }
         // Only neighbours are joined, which keeps the rows' order.
         let groups = files.split(|entry| !is_small(entry)).map(|mut group| {
-            // Leaving a file until the newer ones match it keeps a write from rewriting much, often.
+            // A file is left until the newer ones add up to its size, which bounds write amplification.
             while let [oldest, newer @ ..] = group
                 && self.urgency == Urgency::AfterWrite
                 && oldest.file.size > size(newer).max(TINY_BYTES)

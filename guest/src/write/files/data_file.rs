@@ -22,12 +22,12 @@ pub struct DataFileWriter {
     storage: Storage,
     sequence: Option<i64>,
     assembler: Assembler,
-    /// Whoever gives it rows with blobs sets, fills and finishes these.
+    /// A caller that writes rows with blobs must set, fill and finish these.
     pub blobs: Option<BlobFiles>,
 }
 
 impl DataFileWriter {
-    /// `sequence` is the number of all rows, unless the segments hold their own.
+    /// `sequence` is the sequence number of all rows, unless the segments hold their own.
     pub fn new(
         storage: &Storage,
         layout: &Layout,

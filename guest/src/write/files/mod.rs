@@ -19,7 +19,7 @@ use crate::format::manifest::{BucketId, Entry};
 use crate::model::schema::{FileOptions, Layout, POSTPONED};
 use crate::table::Scope;
 
-/// The sequence numbers that each worker has to itself in a bucket, at one for a file.
+/// How many sequence numbers each worker has to itself in a bucket. Each file takes one.
 const NUMBERS_PER_WORKER: i64 = 1 << 12;
 
 /// Java replays each writer's postponed files in order, and `PostponeBucketFileStoreWrite` finds the writer in their

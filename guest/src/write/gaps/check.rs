@@ -1,4 +1,5 @@
-//! Refuses rows that lack a column in which the table has values. Schemas and statistics mostly tell.
+//! Refuses rows that lack a column in which the table has values. Schemas and statistics usually settle that without
+//! reading data.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -16,7 +16,7 @@ use crate::rows::sort_merge::{DELETE, UPDATE_BEFORE};
 use crate::table::read::visit_columns;
 use crate::table::{KeyBounds, Table};
 
-/// With more rows, a column that none of them has is no accident of a few nulls.
+/// In a commit of more rows than this, a column that no row has counts as missing, and not as a run of nulls.
 const MAX_ROWS: u64 = 100_000;
 
 pub struct UpsertedKeys {

@@ -8,38 +8,38 @@ import type { Sustain } from "../waiting.js";
 const BEAT_MILLIS = 1000;
 const BEATS_IN_A_ROUND = 5;
 
-interface Pulse {
+interface Heartbeat {
   lastBeat: number;
   onLost: (() => void) | undefined;
 }
 
-const pulses = new Set<Pulse>();
+const heartbeats = new Set<Heartbeat>();
 /** Counts everyone's beats. A clock would mistake a long computation, which delays all timers, for death. */
 let beats = 0;
 
 function buryThoseSilentSince(beat: number): void {
-  for (const pulse of pulses) {
-    if (pulse.lastBeat >= beat) continue;
-    pulses.delete(pulse);
-    pulse.onLost?.();
+  for (const heartbeat of heartbeats) {
+    if (heartbeat.lastBeat >= beat) continue;
+    heartbeats.delete(heartbeat);
+    heartbeat.onLost?.();
   }
 }
 
 export const sustain: Sustain = (work, onLost) => {
-  const pulse = { lastBeat: ++beats, onLost };
+  const heartbeat = { lastBeat: ++beats, onLost };
   let [roundBegan, ownBeats] = [beats, 0];
   // The timer also keeps workerd from ending, as hung, a request that waits for another.
   const timer = setInterval(() => {
-    pulse.lastBeat = ++beats;
+    heartbeat.lastBeat = ++beats;
     if (++ownBeats % BEATS_IN_A_ROUND) return;
     buryThoseSilentSince(roundBegan);
     roundBegan = beats;
   }, BEAT_MILLIS);
   const end = () => {
     clearInterval(timer);
-    pulses.delete(pulse);
+    heartbeats.delete(heartbeat);
   };
-  pulses.add(pulse);
+  heartbeats.add(heartbeat);
   waitUntil(work.then(end, end));
   return work;
 };

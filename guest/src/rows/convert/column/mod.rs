@@ -45,7 +45,7 @@ impl Source<'_> {
         }
     }
 
-    /// Checks all but whether the result itself may hold nulls.
+    /// Checks everything except that the result has nulls only where its type allows them.
     pub fn convert(&self, kind: &TypeKind, mask: Option<&NullBuffer>) -> Result<ArrayRef> {
         match self {
             Self::Arrow(array) => convert(array, kind, mask),

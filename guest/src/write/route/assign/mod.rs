@@ -13,12 +13,12 @@ pub use keys::{Keys, in_groups};
 pub use sizes::BucketSizes;
 
 /// A map whose keys are hashes already.
-pub type ByHash<K, V> = HashMap<K, V, BuildHasherDefault<Spread>>;
+pub type ByHash<K, V> = HashMap<K, V, BuildHasherDefault<MixingHasher>>;
 
 #[derive(Default)]
-pub struct Spread(u64);
+pub struct MixingHasher(u64);
 
-impl Hasher for Spread {
+impl Hasher for MixingHasher {
     fn write(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
     }
