@@ -55,6 +55,7 @@ static void a_bad_value_is_located(lakelet_writer *writer) {
     if (error == NULL) error = lakelet_writer_commit(writer, NULL, NULL);
     assert(lakelet_error_get_row(error) == 2 && strcmp(lakelet_error_get_column(error), "id") == 0);
     assert(!lakelet_error_get_option(error) && !lakelet_error_get_path(error));
+    assert(!lakelet_error_get_setting(error));
     FAILS(INVALID_INPUT, error);
     OK(lakelet_writer_abort(writer));
 }

@@ -231,7 +231,11 @@ def test_errors_have_classes_and_pickle(keyed, table):
     assert (type(error), error.row, error.column) == (lakelet.InvalidInputError, 2, "id")
     with pytest.raises(lakelet.UnsupportedError) as caught:
         keyed.alter(("set", "file.format", "lance"))
-    assert caught.value.option == "file.format"
+    assert (caught.value.option, caught.value.setting) == ("file.format", None)
+    for call, setting in ({"ful": True}, "ful"), ({"max_bytes": "lots"}, "max-bytes"):
+        with pytest.raises(lakelet.InvalidInputError) as caught:
+            keyed.compact(**call)
+        assert caught.value.setting == setting
     for kind, match, call in [
         (lakelet.NotFoundError, "nowhere", lambda: lakelet.Table(f"{table}/nowhere")),
         (lakelet.AlreadyExistsError, "exists", lambda: lakelet.Table.create(str(table), "a INT")),

@@ -34,9 +34,9 @@ export class HttpError extends Error {
 }
 
 /** The way on, in this worker's terms. */
-function adviceOn({ kind, reason }: LakeletError): string {
+function adviceOn({ kind, setting }: LakeletError): string {
   if (kind === "unknown-outcome") return "; repeat the request with the same Idempotency-Key";
-  if (!reason.includes("missing-columns=null")) return "";
+  if (setting !== "missing-columns") return "";
   return "; this worker has no `merge`, so send whole rows, or add `?missing-columns=null` to the URL";
 }
 

@@ -147,6 +147,9 @@ const char *lakelet_error_get_option(const lakelet_error *error);
 // The table's file at fault, or NULL.
 const char *lakelet_error_get_path(const lakelet_error *error);
 
+// The setting at fault, or the one that would allow the call, or NULL.
+const char *lakelet_error_get_setting(const lakelet_error *error);
+
 // Frees an error and its texts.
 void lakelet_error_free(lakelet_error *error);
 

@@ -45,6 +45,7 @@ pub struct Error {
     column: Option<CString>,
     option: Option<CString>,
     path: Option<CString>,
+    setting: Option<CString>,
 }
 
 impl From<Failure> for Error {
@@ -69,6 +70,7 @@ impl From<Failure> for Error {
             column: failure.column.map(c_string),
             option: failure.option.map(c_string),
             path: failure.path.map(c_string),
+            setting: failure.setting.map(c_string),
         }
     }
 }
@@ -116,6 +118,12 @@ pub extern "C" fn lakelet_error_get_option(error: Option<&Error>) -> *const c_ch
 #[unsafe(no_mangle)]
 pub extern "C" fn lakelet_error_get_path(error: Option<&Error>) -> *const c_char {
     text_or_null(error.and_then(|error| error.path.as_deref()))
+}
+
+/// The setting at fault, or the one that would allow the call, or NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn lakelet_error_get_setting(error: Option<&Error>) -> *const c_char {
+    text_or_null(error.and_then(|error| error.setting.as_deref()))
 }
 
 /// Frees an error and its texts.

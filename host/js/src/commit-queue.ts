@@ -162,7 +162,8 @@ export class CommitQueue implements AsyncDisposable {
         } catch (error) {
           const row = hasKind(error, "invalid-input") && error.row ? error.row - earlierRows : 0;
           if (!(error instanceof LakeletError) || row < 1) throw error;
-          request.fail(invalid(error.reason, { row, column: error.column, option: error.option }));
+          const { column, option, setting } = error;
+          request.fail(invalid(error.reason, { row, column, option, setting }));
           // With the unchecked ones first, many bad requests do not have the good ones written many times.
           return [...requests.slice(index + 1), ...requests.slice(0, index)];
         }

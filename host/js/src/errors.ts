@@ -12,6 +12,8 @@ export interface ErrorPlace {
   option?: string | undefined;
   /** The file, relative to the table. */
   path?: string | undefined;
+  /** The setting at fault, or the one that would allow the call, as in `missing-columns`. */
+  setting?: string | undefined;
 }
 
 /** A failed call has committed nothing, unless its kind is `unknown-outcome`. */
@@ -21,12 +23,13 @@ export class LakeletError extends Error implements ErrorPlace {
   readonly column: string | undefined;
   readonly option: string | undefined;
   readonly path: string | undefined;
+  readonly setting: string | undefined;
 
   /** @param reason The message without its row and column. */
   constructor(
     readonly kind: ErrorKind,
     readonly reason: string,
-    { row, column, option, path }: ErrorPlace = {},
+    { row, column, option, path, setting }: ErrorPlace = {},
   ) {
     const place = [row && `row ${row}`, column && `column ${column}`].filter(Boolean).join(", ");
     super(place ? `${place}: ${reason}` : reason);
@@ -34,6 +37,7 @@ export class LakeletError extends Error implements ErrorPlace {
     this.column = column;
     this.option = option;
     this.path = path;
+    this.setting = setting;
   }
 }
 

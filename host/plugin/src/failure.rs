@@ -13,13 +13,13 @@ pub struct Failure {
     pub column: Option<String>,
     pub option: Option<Box<str>>,
     pub path: Option<Box<str>>,
-    /// Whether the setting `missing-columns` would allow the write.
-    pub lacks_columns: bool,
+    /// The setting at fault, or the one that would allow the call.
+    pub setting: Option<Box<str>>,
 }
 
 impl Failure {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), row: None, column: None, option: None, path: None, lacks_columns: false }
+        Self { kind, message: message.into(), row: None, column: None, option: None, path: None, setting: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -42,7 +42,9 @@ impl Failure {
 
     /// The component names the command's flag as the way on, and SQL has other words for it.
     pub fn advise_on_missing_columns(self, advice: &str) -> Self {
-        if self.lacks_columns { self.advise(ErrorKind::InvalidInput, advice) } else { self }
+        // Without a column, it is the setting's own value that was refused.
+        let lacks_columns = self.setting.as_deref() == Some("missing-columns") && self.column.is_some();
+        if lacks_columns { self.advise(ErrorKind::InvalidInput, advice) } else { self }
     }
 }
 
@@ -53,7 +55,7 @@ impl From<lakelet::Error> for Failure {
             column: error.column().map(Into::into),
             option: error.option().map(Into::into),
             path: error.path().map(Into::into),
-            lacks_columns: error.setting() == Some("missing-columns"),
+            setting: error.setting().map(Into::into),
             ..Self::new(error.kind(), error.message())
         }
     }

@@ -14,6 +14,8 @@ class LakeletError(Exception):
     """The table option at fault."""
     path: str | None = None
     """The table's file at fault."""
+    setting: str | None = None
+    """The setting at fault, or the one that would allow the call, as in `missing-columns`."""
 
 
 class InvalidInputError(LakeletError, ValueError):
@@ -66,9 +68,12 @@ _CLASSES = {each.kind: each for each in LakeletError.__subclasses__()}
 
 
 def _of_kind(
-    kind: str, message: str, place: tuple[int | None, str | None, str | None, str | None]
+    kind: str,
+    message: str,
+    place: tuple[int | None, str | None, str | None, str | None],
+    setting: str | None,
 ) -> LakeletError:
     error = _CLASSES.get(kind, LakeletError)(message)
-    error.kind = kind
+    error.kind, error.setting = kind, setting
     error.row, error.column, error.option, error.path = place
     return error

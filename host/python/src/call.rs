@@ -50,7 +50,7 @@ pub fn run<T: Send>(py: Python<'_>, cancel: &CancelToken, work: impl FnOnce() ->
 /// Turns a failure into the exception in `lakelet.errors` for its kind.
 pub fn raise(py: Python<'_>, failure: Failure) -> PyErr {
     let place = (failure.row, failure.column.as_deref(), failure.option.as_deref(), failure.path.as_deref());
-    let parts = (failure.kind.name(), failure.to_string(), place);
+    let parts = (failure.kind.name(), failure.to_string(), place, failure.setting.as_deref());
     let error = py.import("lakelet.errors").and_then(|errors| errors.call_method1("_of_kind", parts));
     error.map_or_else(|cause| cause, PyErr::from_value)
 }
