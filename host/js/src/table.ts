@@ -226,7 +226,7 @@ export function tablesOn(platform: Platform): Tables {
         const create = () => life.call(undefined, "create", [session.lendTable(life), columns, settings]);
         if (isFirst) return create().finally(() => (isFirst = false));
         // After a trap. A deferred table may not be stored yet.
-        return open(session, life).catch((error: unknown) => {
+        return open(session, life, definition.branch).catch((error: unknown) => {
           if (definition.deferred && hasKind(error, "not-found")) return create();
           throw error;
         });

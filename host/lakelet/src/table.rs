@@ -11,7 +11,7 @@ use crate::contract::{AlterReport, BackupReport, CreateSettings, Description, Re
 use crate::reader::Source;
 use crate::sandbox::{Answer, Call, Pool, StoreHandle, WasmStore};
 use crate::session::{Definition, Session};
-use crate::{Committer, JsonLines, Options, Reader, Report, Result, Settings, Writer, catalog, ipc, storage};
+use crate::{Committer, Error, JsonLines, Options, Reader, Report, Result, Settings, Writer, catalog, ipc, storage};
 
 /// Columns for a new table, or to merge into one.
 #[derive(Clone, Debug)]
@@ -47,6 +47,10 @@ impl Table {
     ///
     /// It takes [`contract::CreateSettings`].
     pub fn create(location: &str, columns: Columns, settings: &Settings, options: &Options) -> Result<Self> {
+        // After a trap, the table is opened again on the branch of its options.
+        if settings.get("branch").is_some() {
+            return Err(Error::invalid("give the branch with `Options::branch`, and not as a setting"));
+        }
         if options.catalog.is_some()
             && let Ok(settings @ CreateSettings { if_not_exists: true, .. }) = settings.clone().parse()
         {

@@ -41,3 +41,24 @@ fn if_not_exists_makes_a_table_and_then_opens_it_if_it_agrees() {
     create("id INT", any_columns.clone()).unwrap();
     assert_eq!(create("id INT", any_columns.with("option.bucket", 3)).unwrap_err().option(), Some("bucket"));
 }
+
+#[test]
+fn if_not_exists_opens_a_branch_and_never_makes_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let create = |settings: Settings, options: Options| {
+        let settings = settings.with("if-not-exists", true);
+        Table::create(folder.path().to_str().unwrap(), Columns::Sql("id INT".into()), &settings, &options)
+    };
+    let on_branch = || create(Settings::new(), Options::new().branch("b"));
+    assert_eq!(on_branch().unwrap_err().setting(), Some("branch"));
+    let main = create(Settings::new(), Options::new()).unwrap();
+    assert_eq!(on_branch().unwrap_err().setting(), Some("branch"));
+    main.create_branch("b", &Settings::new()).unwrap();
+    on_branch().unwrap().alter(&Settings::new().with("add-column", "v INT")).unwrap();
+    assert_eq!(on_branch().unwrap_err().kind(), ErrorKind::AlreadyExists);
+    assert_eq!(main.describe().unwrap().columns.len(), 1);
+    assert_eq!(
+        create(Settings::new().with("branch", "b"), Options::new()).unwrap_err().kind(),
+        ErrorKind::InvalidInput
+    );
+}
