@@ -31,6 +31,9 @@ impl Alteration<'_> {
         check_free(siblings, &field.name)?;
         let place = position.map_or(Ok(usual_place.min(siblings.len())), |position| place_at(siblings, &position))?;
         siblings.insert(place, field);
+        if path.len() == 1 {
+            self.follow_insertion(place, 1);
+        }
         Ok(())
     }
 
@@ -75,6 +78,9 @@ impl Alteration<'_> {
             }
             let (siblings, place) = path::find(&mut this.schema.fields, path)?;
             siblings.remove(place);
+            if path.len() == 1 {
+                this.follow_removal(place);
+            }
             Ok(Some("dropped {}".to_owned()))
         })
     }
@@ -127,6 +133,9 @@ impl Alteration<'_> {
             let to = before - usize::from(before > from);
             let field = siblings.remove(from);
             siblings.insert(to, field);
+            if path.len() == 1 {
+                this.follow_move(from, to);
+            }
             Ok((from != to).then(|| format!("moved {{}} to place {}", to + 1)))
         })
     }

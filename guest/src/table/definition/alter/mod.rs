@@ -1,6 +1,7 @@
 //! Changes to a table's definition. `docs/guides/schemas.md` states the rules.
 
 mod columns;
+mod flink;
 mod mentions;
 mod merge_schema;
 mod options;
@@ -70,6 +71,7 @@ impl<'a> Alteration<'a> {
             return Ok(());
         }
         check_columns(&self.schema.fields)?;
+        self.check_for_flink()?;
         self.schema.fields.iter().filter(|field| !self.old.fields.contains(field)).try_for_each(check_default)?;
         check_whole(&self.schema)
     }

@@ -4,7 +4,7 @@
 
 mod untyped;
 
-use super::Alteration;
+use super::{Alteration, flink};
 use crate::base::error::Result;
 use crate::model::types::{Field, TypeKind};
 use crate::rows::convert::Names;
@@ -14,8 +14,12 @@ impl Alteration<'_> {
         for input in inputs {
             let (place, mut fields) = (self.place_for_new_column()?, self.schema.fields.clone());
             let added = self.merge_fields(&[], &mut fields, input)?;
+            let count = added.len();
             fields.splice(place..place, added);
             self.schema.fields = fields;
+            if count > 0 {
+                self.follow_insertion(place, count);
+            }
         }
         self.check()
     }
@@ -65,6 +69,7 @@ impl Alteration<'_> {
             (kind, _) => {
                 if let Some(wider) = kind.widened_for(input)
                     && self.check_not_placing(path[0], "widen").is_ok()
+                    && flink::user_of(&self.schema.options, path[0]).is_none()
                     && self.check_widening(path[0], kind, &wider).is_ok()
                 {
                     self.changes.push(format!("changed {} from {kind} to {wider}", path.join(".")));

@@ -1,7 +1,7 @@
 //! Gives a column that has had no value the type of its first. `read/untyped.rs` proves that it had none.
 
 use crate::model::types::{Field, MAX_LENGTH, TypeKind, number_fields};
-use crate::table::definition::alter::{Alteration, mentions};
+use crate::table::definition::alter::{Alteration, flink, mentions};
 
 const TEXT: TypeKind = TypeKind::VarChar(MAX_LENGTH);
 
@@ -15,6 +15,7 @@ impl Alteration<'_> {
         }
         let is_relied_on = self.check_not_placing(path[0], "change").is_err()
             || mentions::of(&self.schema.options, path[0]).next().is_some()
+            || flink::user_of(&self.schema.options, path[0]).is_some()
             || field.default_value.is_some();
         if first.is_text() || is_relied_on {
             field.description = None;
