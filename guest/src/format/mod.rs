@@ -10,6 +10,7 @@ pub mod bucket;
 pub mod data;
 pub mod deletion;
 pub mod file_index;
+pub mod floats;
 pub mod iceberg;
 pub mod index;
 pub mod manifest;
@@ -27,3 +28,4 @@ pub mod tree;
 mod varint;
 #[cfg(feature = "vortex")]
 mod vortex;
+pub mod wall_clock;

@@ -1,13 +1,13 @@
 //! Where files lie. Readers compute a data file's folder from its partition's values, so we must spell it as Java's
 //! `PartitionPathUtils` does.
 
-use std::fmt::{LowerExp, Write};
+use std::fmt::Write;
 
 use chrono::{DateTime, NaiveDateTime, Timelike};
 
-use super::binary_row;
 use super::index::IndexFile;
 use super::manifest::Entry;
+use super::{binary_row, floats};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::MAX_FOLDER_NAME_BYTES;
 use crate::model::datum::{Datum, Row};
@@ -72,6 +72,20 @@ pub fn partition_texts<'a>(layout: &'a Layout, partition: &[u8]) -> Result<Vec<(
     texts.collect()
 }
 
+/// The same as Java's `PartitionTimeExtractor` gets them. To it a DATE or a TIME is a count, which spells no time.
+pub fn java_partition_texts<'a>(layout: &'a Layout, partition: &[u8]) -> Result<Vec<(&'a str, Option<String>)>> {
+    let columns = layout.schema.partition_keys.iter().zip(&layout.partition_types);
+    let texts = columns.zip(partition_values(layout, partition)?).map(|((name, kind), value)| {
+        let is_spelled = match value {
+            Datum::Null => false,
+            Datum::Bytes(_) => kind.is_text(),
+            _ => !matches!(kind, TypeKind::Date | TypeKind::Time(_)),
+        };
+        (name.as_str(), spell(kind, &value, true).filter(|_| is_spelled))
+    });
+    Ok(texts.collect())
+}
+
 /// A partition's value as Java's `InternalRowPartitionComputer` spells it, in a folder's name and to a catalog.
 pub fn partition_name(layout: &Layout, kind: &TypeKind, value: &Datum) -> Option<String> {
     let text = spell(kind, value, layout.legacy_partition_names)?;
@@ -133,8 +147,8 @@ fn spell(kind: &TypeKind, value: &Datum, legacy: bool) -> Option<String> {
     Some(match (kind, value) {
         (_, Datum::Null) => String::new(),
         (_, Datum::Bytes(bytes)) => String::from_utf8_lossy(bytes).into_owned(),
-        (TypeKind::Float, Datum::Float(value)) => java_float(*value as f32),
-        (_, Datum::Float(value)) => java_float(*value),
+        (TypeKind::Float, Datum::Float(value)) => floats::spell(*value as f32),
+        (_, Datum::Float(value)) => floats::spell(*value),
         (TypeKind::Boolean, Datum::Int(value)) => (*value != 0).to_string(),
         (TypeKind::Decimal { scale: scale @ 1.., .. }, Datum::Int(value)) => {
             let digits = format!("{:0width$}", value.unsigned_abs(), width = usize::from(*scale) + 1);
@@ -173,23 +187,6 @@ fn java_local_date_time(moment: NaiveDateTime) -> String {
     let whole_minute = moment.second() == 0 && moment.nanosecond() == 0;
     let pattern = if whole_minute { "%Y-%m-%dT%H:%M" } else { "%Y-%m-%dT%H:%M:%S" };
     format!("{}{}", moment.format(pattern), fraction(moment, significant_digits(moment).next_multiple_of(3)))
-}
-
-/// Java's `Double.toString` and `Float.toString`.
-fn java_float<T: Copy + Into<f64> + LowerExp + ToString>(value: T) -> String {
-    let with_point = |digits: &str| if digits.contains('.') { digits.to_owned() } else { format!("{digits}.0") };
-    let size = value.into().abs();
-    if !size.is_finite() {
-        return value.to_string().replace("inf", "Infinity");
-    }
-    // Java's `Double.toString` takes the closest spelling of at least two digits.
-    let shortest = Some(format!("{value:e}")).filter(|text| text.contains('.'));
-    match shortest.unwrap_or_else(|| format!("{value:.1e}")).split_once('e') {
-        Some((digits, power)) if size != 0.0 && !(1e-3..1e7).contains(&size) => {
-            format!("{digits}E{power}")
-        }
-        _ => with_point(&value.to_string()),
-    }
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
 //! A tag's file: a snapshot's JSON, and perhaps how long to keep it.
 
 use chrono::{DateTime, Datelike, NaiveDate, Timelike};
-use lakelet_contract::Millis;
 use serde_json::{Value, json};
 
 use super::snapshot::Snapshot;
+use super::wall_clock;
 use crate::base::error::{Error, Result};
 use crate::base::limits::{MAX_FOLDER_NAME_BYTES, MAX_NAME_BYTES};
 
@@ -12,6 +12,8 @@ pub const FOLDER: &str = "tag";
 const PREFIX: &str = "tag/tag-";
 const CREATED: &str = "tagCreateTime";
 const RETAINED: &str = "tagTimeRetained";
+/// The same under a name that Java does not know.
+const RETAINED_BY_US: &str = "lakeletTimeRetained";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tag {
@@ -58,21 +60,25 @@ pub fn name_of(path: &str) -> Option<&str> {
 impl Tag {
     pub fn parse(path: &str, bytes: &[u8]) -> Result<Self> {
         let json = members(path, bytes)?;
-        let retained = json[RETAINED].as_f64().map(|seconds| (seconds * 1000.0).round() as i64);
+        let retained = json[RETAINED].as_f64().or(json[RETAINED_BY_US].as_f64());
+        let retained = retained.map(|seconds| (seconds * 1000.0).round() as i64);
         Ok(Self { snapshot: Snapshot::parse(path, bytes)?, lifetime: wall_time(&json[CREATED]).zip(retained) })
     }
 
-    /// Java's `Tag` holds the time in the JVM's zone, and does not say which. So the file's own time is used where a
-    /// zone can explain the difference.
+    /// `modified` is the time of its file.
     pub fn expires_millis(&self, modified: i64) -> Option<i64> {
         let (created, retained) = self.lifetime?;
-        Some(modified.clamp(created, created + 12 * Millis::HOUR).saturating_add(retained))
+        Some(wall_clock::instant(created, modified).saturating_add(retained))
     }
 }
 
 /// A tag of the snapshot with this file. Members that we do not know stay.
+///
+/// Java's `TagTimeExpire` compares the stamp with its own wall clock. We give that of the zone furthest ahead, so that
+/// no JVM ends the tag early.
 pub fn encode(snapshot: &[u8], now: i64, retained: Option<i64>) -> Result<Vec<u8>> {
-    let Some((retained, time)) = retained.zip(DateTime::from_timestamp_millis(now)) else { return Ok(snapshot.into()) };
+    let stamp = DateTime::from_timestamp_millis(now.saturating_add(wall_clock::MOST_AHEAD));
+    let Some((retained, time)) = retained.zip(stamp) else { return Ok(snapshot.into()) };
     let mut json = members("the snapshot", snapshot)?;
     json[CREATED] =
         json!([time.year(), time.month(), time.day(), time.hour(), time.minute(), time.second(), time.nanosecond()]);
@@ -84,9 +90,21 @@ pub fn encode(snapshot: &[u8], now: i64, retained: Option<i64>) -> Result<Vec<u8
 pub fn first_snapshot(tag: &[u8]) -> Result<Vec<u8>> {
     let mut json = members("the tag", tag)?;
     if let Some(members) = json.as_object_mut() {
-        members.retain(|name, _| !name.starts_with("changelog") && name != CREATED && name != RETAINED);
+        members.retain(|name, _| {
+            !name.starts_with("changelog") && ![CREATED, RETAINED, RETAINED_BY_US].contains(&name.as_str())
+        });
     }
     Ok(json.to_string().into_bytes())
+}
+
+/// The tag such that only lakelet ends it, if Java would.
+pub fn hide_lifetime(tag: &[u8]) -> Result<Option<Vec<u8>>> {
+    let mut json = members("the tag", tag)?;
+    let retained = json.as_object_mut().and_then(|members| members.remove(RETAINED)).filter(Value::is_number);
+    Ok(retained.map(|retained| {
+        json[RETAINED_BY_US] = retained;
+        json.to_string().into_bytes()
+    }))
 }
 
 fn members(path: &str, bytes: &[u8]) -> Result<Value> {
@@ -103,6 +121,8 @@ fn wall_time(parts: &Value) -> Option<i64> {
 
 #[cfg(test)]
 mod tests {
+    use lakelet_contract::Millis;
+
     use super::*;
 
     #[test]
@@ -111,8 +131,19 @@ mod tests {
         let tag = Tag::parse("tag", &encode(&snapshot, noon, Some(1500)).unwrap()).unwrap();
         assert_eq!(tag.expires_millis(noon), Some(noon + 1500));
         assert_eq!(tag.expires_millis(noon + 8 * Millis::HOUR), Some(noon + 8 * Millis::HOUR + 1500));
-        assert_eq!(tag.expires_millis(i64::MAX), Some(noon + 12 * Millis::HOUR + 1500));
+        assert_eq!(tag.expires_millis(i64::MAX), Some(noon + 26 * Millis::HOUR + 1500));
+        assert_eq!(tag.expires_millis(0), Some(noon + 1500));
         assert_eq!(Tag::parse("tag", &snapshot).unwrap().expires_millis(noon), None);
         assert_eq!(wall_time(&json!([2026, 3, 1, 12, 0])), Some(noon));
+    }
+
+    #[test]
+    fn a_hidden_lifetime_stays_readable() {
+        let golden = include_str!("../../golden/tag-1.json").trim().as_bytes();
+        let (snapshot, noon) = (Snapshot { id: 1, ..Snapshot::default() }.to_json().unwrap(), 1_772_366_400_000);
+        let hidden = hide_lifetime(&encode(&snapshot, noon, Some(1500)).unwrap()).unwrap().unwrap();
+        assert_eq!(members("", &hidden).unwrap(), members("", golden).unwrap());
+        assert_eq!(Tag::parse("tag", golden).unwrap().expires_millis(noon), Some(noon + 1500));
+        assert_eq!(hide_lifetime(golden).unwrap(), None);
     }
 }

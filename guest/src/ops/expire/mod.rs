@@ -11,7 +11,7 @@ use lakelet_contract::{ExpireReport, ExpireSettings, Millis, Partition, Settings
 
 pub use snapshots::finish_expiry;
 
-use self::partitions::PartitionExpiry;
+use self::partitions::{Occasion, PartitionExpiry};
 use self::retention::Retention;
 use self::snapshots::{expire_snapshots, is_due};
 use crate::base::error::Result;
@@ -29,7 +29,10 @@ pub fn expire(table: &Table, settings: Settings) -> Result<ExpireReport> {
     let retention = Retention::asked(&layout.schema.options, &settings)?;
     let timeout = settings.timeout.map(|Millis(millis)| millis);
     table.main()?.check_no_snapshot_is_lost()?;
-    let dropped = PartitionExpiry::of(&layout)?.map(|rule| drop_partitions(table, &rule, timeout)).transpose()?;
+    let is_about_snapshots = settings.keep.is_some() || settings.older_than.is_some() || settings.limit.is_some();
+    let occasion = if is_about_snapshots { Occasion::InPassing } else { Occasion::Asked };
+    let dropped =
+        PartitionExpiry::of(&layout, occasion)?.map(|rule| drop_partitions(table, &rule, timeout)).transpose()?;
     let expired = expire_snapshots(table, &retention)?;
     finish_expiry(table)?;
     iceberg::remove_expired(table)?;
@@ -48,7 +51,7 @@ pub fn expire_if_due(
         return Ok(None);
     }
     let drop_due = || {
-        let Some(rule) = PartitionExpiry::of(&table.writable_layout()?)? else { return Ok(None) };
+        let Some(rule) = PartitionExpiry::of(&table.writable_layout()?, Occasion::InPassing)? else { return Ok(None) };
         // No timer runs between commits, so the first commit in each interval does the check.
         let interval = |millis: i64| millis.div_euclid(rule.check_interval);
         let looks = rule.check_interval == 0

@@ -1,6 +1,6 @@
 //! Reads times as Java's `DateTimeFormatter` does, for the pattern letters that name a partition's time.
 
-use chrono::{Days, Months, NaiveDate};
+use chrono::NaiveDate;
 
 /// Year, month, day, hour, minute, second, and a fraction that is left aside.
 const LETTERS: &str = "yMdHmsS";
@@ -16,7 +16,7 @@ enum Token {
 pub struct TimePattern(Vec<Token>);
 
 impl TimePattern {
-    /// Gives nothing for a pattern with other letters, or without a whole date.
+    /// Gives nothing for a pattern with other letters, without a whole date, or that Java would read otherwise.
     pub fn new(pattern: &str) -> Option<Self> {
         let (mut tokens, mut is_quoted) = (Vec::new(), false);
         let mut rest = pattern.chars().peekable();
@@ -36,8 +36,17 @@ impl TimePattern {
                 }
             }
         }
-        let has = |wanted| tokens.iter().any(|token| matches!(token, Token::Field(place, ..) if *place == wanted));
-        (!is_quoted && (0..3).all(has)).then_some(Self(tokens))
+        let count =
+            |wanted| tokens.iter().filter(|it| matches!(it, Token::Field(place, ..) if *place == wanted)).count();
+        let is_whole = (0..LETTERS.len()).all(|place| count(place) == 1 || place >= 3 && count(place) == 0);
+        // Java gives a field of one letter all the digits that it finds.
+        let run_together = |pair: &[Token]| match *pair {
+            [Token::Field(_, fewest, most), Token::Field(_, next_fewest, next_most)] => {
+                fewest < most || next_fewest < next_most
+            }
+            _ => false,
+        };
+        (!is_quoted && is_whole && !tokens.windows(2).any(run_together)).then_some(Self(tokens))
     }
 
     /// Paimon's own: a date, perhaps with a time.
@@ -62,10 +71,8 @@ impl TimePattern {
             };
         }
         let [year, month, day, hour, minute, second, _] = fields;
-        let start =
-            NaiveDate::from_ymd_opt(year as i32, month, 1).filter(|_| text.is_empty() && (1..=31).contains(&day))?;
-        // To `DateTimeFormatter`, the 31st of a shorter month is its last day.
-        let date = (start + Days::new(u64::from(day) - 1)).min(start + Months::new(1) - Days::new(1));
+        // Java has no year 0 under a pattern, and moves a day that its month lacks in one of two ways.
+        let date = NaiveDate::from_ymd_opt(year as i32, month, day).filter(|_| text.is_empty() && year > 0)?;
         Some(date.and_hms_opt(hour, minute, second)?.and_utc().timestamp_millis())
     }
 }
@@ -82,7 +89,8 @@ mod tests {
             ("yyMMddHH", "26030112", Some(midnight + 12 * hour)),
             ("uuuu-MM-dd'T'HH:mm", "2026-03-01T01:00", Some(midnight + hour)),
             ("d/M/yyyy", "1/3/2026", Some(midnight)),
-            ("yyyy-MM-dd", "2026-02-31", Some(midnight - 24 * hour)),
+            ("yyyy-MM-dd", "2026-02-31", None),
+            ("yyyyMMdd", "00000101", None),
             ("yyyy-MM-dd", "2026-3-1", None),
             ("yyyyMMdd", "202603011", None),
             ("yyyyMMdd", "20261301", None),
@@ -90,7 +98,9 @@ mod tests {
         ] {
             assert_eq!(TimePattern::new(pattern).unwrap().read(text), expected, "{text}");
         }
-        for pattern in ["yyyy-MM", "yyyy-MMM-dd", "YYYY-MM-dd", "yyyy-MM-dd[ HH]", "yyyy-MM-dd'"] {
+        for pattern in
+            ["yyyy-MM", "yyyy-MMM-dd", "YYYY-MM-dd", "yyyy-MM-dd[ HH]", "yyyy-MM-dd'", "yyyyMd", "yyyy-MM-dd yy"]
+        {
             assert!(TimePattern::new(pattern).is_none(), "{pattern}");
         }
     }

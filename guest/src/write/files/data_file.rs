@@ -8,9 +8,9 @@ use crate::base::error::Result;
 use crate::format::data::Assembler;
 use crate::format::manifest::{BucketId, DataFile, Entry, SOURCE_APPEND};
 use crate::format::stats::Stats;
-use crate::format::{binary_row, paths};
+use crate::format::{binary_row, paths, wall_clock};
 use crate::model::datum::Datum;
-use crate::model::schema::{FileOptions, Layout, StatsMode};
+use crate::model::schema::{FileOptions, Layout, POSTPONED, StatsMode};
 
 /// As in Java's `StatsCollectorFactories`, whatever the table's mode.
 const KEY_STATS: StatsMode = StatsMode::Truncate(128);
@@ -92,7 +92,7 @@ impl DataFileWriter {
             schema_id: layout.schema.id,
             level: 0,
             extra_files: Vec::new(),
-            creation_time: Some(storage.platform().now()),
+            creation_time: Some(stamp(layout, bucket, storage.platform().now())),
             deleted_rows: Some(summary.deleted_rows),
             embedded_index: None,
             source: Some(SOURCE_APPEND),
@@ -104,5 +104,20 @@ impl DataFileWriter {
         };
         attach(&storage, &path, summary.indexes, options, &mut file, paths)?;
         Ok(Entry { deletes: false, partition, bucket, total_buckets: layout.total_buckets(), file })
+    }
+}
+
+/// Java reads a file's time of creation as that of its own wall clock. Where that matters, we give the time of the zone
+/// that does no harm in any other.
+fn stamp(layout: &Layout, bucket: i32, now: i64) -> i64 {
+    let options = &layout.schema.options;
+    if options.text("partition.expiration-strategy") == Some("update-time") {
+        // No JVM must find the partition older than it is.
+        now.saturating_add(wall_clock::MOST_AHEAD)
+    } else if bucket == POSTPONED {
+        // Whatever a JVM postpones later must be replayed later.
+        now.saturating_sub(wall_clock::MOST_BEHIND)
+    } else {
+        now
     }
 }
