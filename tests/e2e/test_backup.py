@@ -14,6 +14,7 @@ from pyarrow import parquet
 from harness import metadata
 from harness.model import Model
 from harness.proxy import keep_but_answer, meanwhile, refuse
+from harness.samples import POSTPONING
 from harness.tables import Definition
 
 COLUMNS = "part INT NOT NULL, id INT NOT NULL, v STRING"
@@ -128,7 +129,7 @@ def test_a_rewrite_applies_vectors_and_drops_columns(lakelet, java, readers, tab
 
 
 def test_postponed_rows_are_copied_and_never_rewritten_away(lakelet, readers, disk, table, vault):
-    lakelet.create(table, KEYED.with_options({"bucket": -2}))
+    lakelet.create(table, KEYED.with_options(POSTPONING))
     lakelet.write(table, rows(range(4), "waiting"), "--no-compact")
     assert (
         "postponed" in lakelet.error("backup", table, disk.table("other"), "--rewrite")["message"]

@@ -116,7 +116,7 @@ def test_an_input_changelog_keeps_the_order_of_prepared_writes(lakelet, readers,
     messages = [lakelet.prepare(table, [{"id": 1, "v": v} for v in part]) for part in ("bc", "de")]
     lakelet.write(table, [{"id": 1, "v": "a"}])
     lakelet.run("commit", table, *messages)
-    assert letters(readers.changes(table)) == "abcde"
+    assert letters(readers.changes(table)) == "aabbccdde"
     readers.expect_sound(table)
 
 

@@ -86,7 +86,7 @@ def test_a_consumer_holds_snapshots_until_it_expires(lakelet, java, table):
         lakelet.write(table, rows(text, 1))
     report = lakelet.json("expire", table, "--keep=1")
     assert (report["earliest"], report["held_by"]) == (2, "slow")
-    assert [change["v"] for change in lakelet.changes(table)] == list("bcd")
+    assert [change["v"] for change in lakelet.changes(table)] == list("abbccd")
 
     os.utime(Path(table.root, "consumer/consumer-slow"), (0, 0))
     report = lakelet.json("expire", table, "--keep=1")
@@ -127,8 +127,8 @@ def test_the_ledger_outlives_all_of_our_snapshots(lakelet, java, readers, table)
     lakelet.create(table, APPEND)
     once = ["--commit-user=job", "--commit-id=7"]
     lakelet.write(table, rows("a", 1), *once)
-    # As after a crash just behind the snapshot.
-    for copy in table.objects("_lakelet/users"):
+    # The floor's record must do without these.
+    for copy in table.objects("_lakelet/ledgers"):
         Path(table.root, copy).unlink()
     for number in (2, 3):
         java.write(table, rows("b", number))
@@ -175,11 +175,12 @@ def test_partitions_expire_as_in_java(lakelet, java, readers, table, twin, optio
 
 def test_partitions_expire_on_request_and_once_in_each_interval(lakelet, java, table):
     options = {"partition.expiration-time": "5 d", "deletion-vectors.enabled": True, "bucket": 1}
-    lakelet.create(table, Definition("d DATE, id INT", "d,id", "d", options))
+    lakelet.create(table, Definition("d STRING, id INT", "d,id", "d", options))
     old, new = [{"d": day(9), "id": n} for n in (1, 2)], [{"d": day(0), "id": 1}]
     lakelet.write(table, old + new)
-    report = lakelet.json("expire", table, "--keep=1")
+    report = lakelet.json("expire", table)
     assert (report["partitions"], report["snapshot"]) == ([{"d": day(9)}], 3)
+    lakelet.run("expire", table, "--keep=1")
     assert_exact(table)
     backdate(table, [3], hours=1)
     assert lakelet.write(table, old)["expiry"]["partitions"] == [{"d": day(9)}]
@@ -188,6 +189,14 @@ def test_partitions_expire_on_request_and_once_in_each_interval(lakelet, java, t
     java.alter(table, "set", "partition.expiration-strategy", "update-time")
     java.alter(table, "set", "partition.expiration-time", "1 ms")
     assert lakelet.json("expire", table)["partitions"] == [{"d": day(0)}]
+
+
+def test_a_date_column_expires_only_when_that_is_all_that_is_asked(lakelet, java, table):
+    lakelet.create(table, Definition("d DATE, id INT", "", "d", EAGER))
+    lakelet.write(table, [{"d": day(9), "id": 1}, {"d": day(0), "id": 2}])
+    assert lakelet.json("expire", table, "--limit=5")["partitions"] == []
+    assert lakelet.json("expire", table)["partitions"] == [{"d": day(9)}]
+    assert [row["id"] for row in java.rows(table)] == [2]
 
 
 def test_a_formatter_that_we_cannot_read_is_named(lakelet, table):

@@ -1,6 +1,7 @@
 """Expiry meets sleeping writers, new tags, failed reads and crashes."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -78,13 +79,14 @@ def test_a_tag_made_during_expiry_is_whole_or_refused(lakelet, table, proxy, mov
     assert_exact(table)
 
 
-@pytest.mark.parametrize(("step", "status"), [("snapshot/snapshot-1", 3), ("schema/schema-0", 0)])
+@pytest.mark.parametrize(("step", "status"), [("_lakelet/origin", 3), ("schema/schema-0", 0)])
 def test_a_branch_made_while_its_tag_goes_is_whole_or_refused(
     lakelet, table, proxy, move_on, step, status
 ):
     lakelet.run("tag", "create", table, "t")
     move_on("--overwrite")
-    proxy.on(f"PUT .*/branch-b/{step}", meanwhile(lambda: lakelet.run("tag", "delete", table, "t")))
+    delete = partial(lakelet.run, "tag", "delete", table, "t", status=int(status == 0))
+    proxy.on(f"PUT .*/branch-b/{step}", meanwhile(delete))
     lakelet.run("branch", "create", proxy.route(table), "b", "--tag=t", status=status)
     if status == 0:
         assert lakelet.rows(table, "--branch=b") == rows("a", 1)

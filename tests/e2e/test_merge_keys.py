@@ -8,6 +8,7 @@ import pytest
 
 from harness import metadata
 from harness.readers import assert_same_rows
+from harness.samples import POSTPONING
 from harness.tables import Definition
 
 COLUMNS = "id INT, p INT, v STRING, n BIGINT"
@@ -19,7 +20,7 @@ TABLES = {
     "fixed": FIXED,
     "dynamic": Definition(COLUMNS, "p,id", "p", SMALL),
     "cross": Definition(COLUMNS, "id", "p", SMALL),
-    "postponed": FIXED.with_options({"bucket": -2}),
+    "postponed": FIXED.with_options(POSTPONING),
     "vectors": FIXED.with_options(VECTORS),
     "lookup": FIXED.with_options({"changelog-producer": "lookup"}),
 }
@@ -199,7 +200,7 @@ def test_a_deleted_row_does_not_come_back_with_its_key(lakelet, readers, table, 
     [
         ({}, [1, 2, 1], [], "input row 1 has the same key"),
         ({}, [1], ["--on=v"], "give `id`"),
-        ({"bucket": -2}, [1], [], "`compact`"),
+        (POSTPONING, [1], [], "`compact`"),
         ({"ignore-delete": True}, [1], ["--delete"], "ignore-delete"),
         ({"merge-engine": "first-row"}, [1], ["--delete"], "first-row"),
         ({"merge-engine": "aggregation"}, [1], ["--delete"], "remove-record-on-delete"),

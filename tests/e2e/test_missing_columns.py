@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from harness import metadata
+from harness.samples import POSTPONING
 from harness.tables import Definition
 
 COLUMNS = "id INT, name STRING, status STRING"
@@ -52,7 +53,7 @@ def refused_column(lakelet, table, rows, *flags):
     [
         {"bucket": 2},
         {"bucket": -1},
-        {"bucket": -2},
+        POSTPONING,
         {"deletion-vectors.enabled": True},
         {"metadata.stats-mode": "none"},
         {"metadata.stats-mode": "counts"},

@@ -4,6 +4,7 @@ import pytest
 
 from harness import metadata
 from harness.proxy import PUBLISH, meanwhile
+from harness.samples import POSTPONING
 from harness.tables import Definition
 
 BY = ["java", "lakelet"]
@@ -152,7 +153,7 @@ def test_a_compaction_cannot_drop_a_retraction_that_a_rival_needs(lakelet, s3, p
 
 
 def test_postponed_rows_that_could_never_be_placed_are_refused(lakelet, readers, table):
-    lakelet.create(table, folding("TINYINT", bucket=-2))
+    lakelet.create(table, folding("TINYINT", **POSTPONING))
     refusal(lakelet, table, [row(100), row(100)])
     lakelet.write(table, [row(100)])
     refusal(lakelet, table, [row(100)])

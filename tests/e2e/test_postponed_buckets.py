@@ -6,10 +6,10 @@ from harness import metadata
 from harness.filters import Where
 from harness.model import Model
 from harness.racing import at_once
-from harness.samples import NESTED, SCALARS, labelled, numbered, side_by_side
+from harness.samples import NESTED, POSTPONING, SCALARS, labelled, numbered, side_by_side
 from harness.tables import Definition
 
-POSTPONED = Definition("id INT, v STRING", "id", options={"bucket": -2})
+POSTPONED = Definition("id INT, v STRING", "id", options=POSTPONING)
 
 
 def counts(java, table):
@@ -62,7 +62,7 @@ def test_the_order_is_that_of_the_commits(lakelet, java, readers, table, compact
 def test_javas_avro_files_hold_every_type(lakelet, java, readers, table):
     samples = {sql: values for sql, values in (SCALARS | NESTED).items() if "(9)" not in sql}
     schema, rows = side_by_side(samples)
-    java.create(table, Definition(schema, "id", options={"bucket": -2}))
+    java.create(table, Definition(schema, "id", options=POSTPONING))
     java.write(table, rows)
     (path,) = table.data_files()
     assert path.endswith(".avro")
@@ -87,7 +87,7 @@ def test_streams_see_each_row_once(lakelet, readers, table, producer):
 
 
 def test_each_partition_has_its_own_count(lakelet, java, readers, table):
-    options = {"bucket": -2, "postpone.target-row-num-per-bucket": 2, "bucket-key": "id"}
+    options = POSTPONING | {"postpone.target-row-num-per-bucket": 2, "bucket-key": "id"}
     lakelet.create(table, Definition("id INT, v STRING", "id,v", "v", options))
     rows = labelled("few", 1) + labelled("many", *range(7))
     lakelet.write(table, rows)

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import metadata
+from harness.samples import POSTPONING
 from harness.tables import Definition
 
 BY = ["java", "lakelet"]
@@ -18,7 +19,7 @@ KINDS = {
     "evolving": ("", EVOLVING),
     "key": ("id", {"bucket": 1}),
     "dynamic": ("id", {}),
-    "postponed": ("id", {"bucket": -2}),
+    "postponed": ("id", POSTPONING),
     "vectors": ("id", {"bucket": 1, "deletion-vectors.enabled": True}),
     "changelog": ("id", {"bucket": 1, "changelog-producer": "lookup"}),
 }

@@ -90,7 +90,8 @@ def test_an_input_changelog_keeps_each_keys_rows_in_order(lakelet, table):
     rows = rows_for(shuffled(20_000, 3_000))
     load(lakelet, table, rows, LITTLE, options={"changelog-producer": "input"})
     logged = lakelet.run("changes", table, "--format=csv", "--columns=k,v").stdout.splitlines()[1:]
-    pairs = [(key, int(value)) for key, value, *_ in (line.split(",") for line in logged)]
+    records = (line.split(",") for line in logged)
+    pairs = [(key, int(value)) for key, value, _, kind in records if kind != "-U"]
     assert sorted(pairs, key=lambda pair: pair[0]) == sorted((row["k"], row["v"]) for row in rows)
 
 

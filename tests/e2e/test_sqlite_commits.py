@@ -8,7 +8,7 @@ import apsw
 import pytest
 
 from harness.databases import connect_sqlite, declare, quoted
-from harness.samples import APPEND, KEYED, labelled
+from harness.samples import APPEND, KEYED, POSTPONING, labelled
 from harness.tables import Definition
 from harness.tools import built_plugin
 
@@ -138,7 +138,7 @@ def test_other_keys_compactions_and_blind_inserts_are_no_conflict(db, lakelet, r
     readers.expect(table, accounts((1, 11), (2, 200), (3, 3)), by=["java"])
 
 
-@pytest.mark.parametrize("options", [{"deletion-vectors.enabled": True}, {"bucket": -2}])
+@pytest.mark.parametrize("options", [{"deletion-vectors.enabled": True}, POSTPONING])
 def test_an_update_does_not_undo_a_change_that_waits_for_compaction(db, lakelet, table, options):
     declare(db, table, ACCOUNTS.with_options(options), compact="false")
     db.execute("INSERT INTO t VALUES (1, 'a', 10)")

@@ -145,6 +145,10 @@ class Java:
         """A row may have a `_kind`, such as `-U`."""
         self._call("write", table, rows=rows)
 
+    def write_to_real_buckets(self, table: Table, rows: list[Row]) -> None:
+        """As Flink's batch INSERT does where buckets are postponed."""
+        self._call("write-to-real-buckets", table, rows=rows)
+
     def delete(self, table: Table, rows: list[Row]) -> None:
         self._call("delete", table, rows=rows)
 

@@ -8,6 +8,8 @@ from harness.values import Row
 
 # Tables for `numbered` rows.
 APPEND = Definition("id INT, v STRING")
+# Rows stay postponed until a compaction.
+POSTPONING = {"bucket": -2, "postpone.batch-write-fixed-bucket": False}
 KEYED = Definition("id INT, v STRING", primary_key="id", options={"bucket": 2})
 
 

@@ -79,6 +79,7 @@ public final class Driver {
             case "export" -> new Reads(table, request).export(Path.of(request.get("to").asText()));
             case "write" -> writes.write(request.get("rows"), RowKind.INSERT);
             case "delete" -> writes.write(request.get("rows"), RowKind.DELETE);
+            case "write-to-real-buckets" -> new PostponedWrites(table).write(request.get("rows"));
             case "update" -> writes.update(request.get("rows"), request.get("first").asLong());
             case "compact" -> writes.compact(request.get("full").asBoolean());
             case "mask" -> new Masks(table).mask(request.get("position").asLong());

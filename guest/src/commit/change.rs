@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use lakelet_contract::{CommitReport, Mismatch};
 
 use super::history::{Status, find_earlier};
+use super::input_log::CompletedLogs;
 use super::placement::Placement;
 use super::publisher::{Attempt, Draft, Kind, Outcome, Publisher, Step};
 use super::rebase::Rebase;
@@ -19,8 +20,8 @@ use crate::format::paths;
 use crate::format::snapshot::BATCH_IDENTIFIER;
 use crate::model::schema::{Layout, STAGED, Schema};
 use crate::table::transaction::note::{CommitInfo, Note, Tally};
-use crate::table::transaction::records::{self, LastCommit, Rebased};
-use crate::table::transaction::{Profile, Transaction};
+use crate::table::transaction::records::{self, Rebased};
+use crate::table::transaction::{Profile, Transaction, copies};
 use crate::table::{Head, Scope, Table};
 use crate::write::{Finished, Start, Workspace};
 
@@ -71,6 +72,7 @@ struct Progress {
     committer: Id,
     placement: Placement,
     rebase: Rebase,
+    logs: CompletedLogs,
     files_checked: bool,
     marked: BTreeSet<Id>,
     /// Whether it repeats a commit of another count of rows.
@@ -123,11 +125,11 @@ impl<'a> Change<'a> {
                 let buckets: BTreeSet<_> =
                     draft.entries.iter().filter(|entry| !entry.deletes).map(Entry::bucket_id).collect();
                 published = Some(snapshot.id);
+                if draft.changes_ledger() {
+                    let _ = copies::confirm(table, &snapshot);
+                }
                 if !buckets.is_empty() {
                     added = Added::To(Head(Some(*snapshot)).into(), buckets);
-                }
-                if let (Some((user, _)), Some(landed)) = (draft.series.clone(), landed) {
-                    let _ = records::write(&table.storage, &records::user_path(&user), &LastCommit { user, landed });
                 }
                 // The markers of `mark_rebased` must stay for as long as the lease does.
                 if table.storage.delete(&leases(&draft.note.transactions)).is_err() {
@@ -175,6 +177,7 @@ impl<'a> Change<'a> {
             committer,
             placement: self.placement.take().unwrap_or_else(|| Placement::new(self.workspace.clone())),
             rebase: Rebase::default(),
+            logs: CompletedLogs::default(),
             files_checked: false,
             marked: BTreeSet::new(),
             is_mismatch: false,
@@ -258,6 +261,7 @@ impl<'a> Change<'a> {
         {
             match find_earlier(self.table, user, *identifier, last)? {
                 Some(first) => {
+                    attempt.history.ledger().check_certain(first.snapshot)?;
                     progress.is_mismatch = self.differs_from(&attempt, &first);
                     return Ok(Step::Finish(Skipped::Duplicate(Some(first))));
                 }
@@ -297,6 +301,7 @@ impl<'a> Change<'a> {
 
         let mut placed =
             progress.placement.place(self.table, &mut attempt, &open, (replaced.as_ref(), index.as_deref()))?;
+        super::folders::check_spellings(self.table, &attempt, &placed.entries)?;
         let in_place: Vec<_> = placed.entries.iter().collect();
         let mut added = progress.rebase.place(self.table, &mut attempt, &in_place, replaced.as_ref())?;
         if let Some(scope) = &replaced {
@@ -309,6 +314,8 @@ impl<'a> Change<'a> {
                 scope,
             )?;
         }
+        let changelog =
+            progress.logs.complete(self.table, &mut attempt, &self.workspace, (&placed.entries, placed.changelog))?;
         self.mark_rebased(&mut attempt, progress, &ours, &added)?;
         let result = Tally {
             rows: open.iter().map(|transaction| transaction.header.rows).sum(),
@@ -327,7 +334,7 @@ impl<'a> Change<'a> {
             keys: self.request.keys.clone(),
             kind: if overwrites { Kind::Overwrite } else { Kind::Append },
             entries,
-            changelog: placed.changelog,
+            changelog,
             index: self.with_hashes(attempt.head, index, placed.hashes)?,
             note,
             ..Draft::default()

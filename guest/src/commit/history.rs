@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::format::snapshot::Snapshot;
 use crate::table::transaction::note::{CommitInfo, Ledger, Note};
 use crate::table::transaction::records::{self, Expiry, LastCommit};
-use crate::table::transaction::{Base, Header};
+use crate::table::transaction::{Base, Header, copies};
 use crate::table::{Head, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -147,6 +147,9 @@ fn find_ledger(table: &Table, head: &Head) -> Result<Ledger> {
         && table.is_below_floor(found.as_ref().map_or(0, |(id, _)| *id))?
     {
         found = Expiry::read(table)?.map(|(floor, expiry)| (floor.id, expiry.ledger));
+    }
+    if let (None, Some(expired)) = (&found, expired) {
+        return copies::recover(table, expired);
     }
     Ok(found.unwrap_or_default().1)
 }

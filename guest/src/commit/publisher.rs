@@ -18,9 +18,9 @@ use crate::format::manifest::Entry;
 use crate::format::paths;
 use crate::format::snapshot::{BATCH_IDENTIFIER, LATEST_HINT, Snapshot};
 use crate::model::schema::Layout;
-use crate::table::transaction::Transaction;
 use crate::table::transaction::keys::KeyCache;
 use crate::table::transaction::note::{CommitInfo, Note};
+use crate::table::transaction::{Transaction, copies};
 use crate::table::{Head, Table, Winner, publish_settled};
 use crate::write::Start;
 
@@ -56,6 +56,12 @@ pub struct Draft {
     pub next_schema: Option<String>,
     /// The publisher adds the ledger.
     pub note: Note,
+}
+
+impl Draft {
+    pub fn changes_ledger(&self) -> bool {
+        self.series.is_some() || !self.keys.is_empty()
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -338,7 +344,12 @@ impl Publisher {
         let needed =
             manifests.iter().chain(&changelog).map(|manifest| &manifest.name).chain([&base_list.0, &delta_list.0]);
         let needed = needed.chain(&snapshot.changelog_manifest_list).chain(&snapshot.index_manifest);
-        let needed = needed.chain(ledger.keys.file_names()).cloned().collect();
+        let mut needed: BTreeSet<_> = needed.chain(ledger.keys.file_names()).cloned().collect();
+        if draft.changes_ledger() {
+            needed.insert(
+                paths::file_name(&copies::announce(&self.table, &snapshot, &mut ledger, &mut self.written)?).into(),
+            );
+        }
         let mut properties = Note { ledger, ..draft.note.clone() }.properties()?;
         properties.extend(draft.next_schema.clone().map(|json| (schema_change::property(&self.table), json)));
         snapshot.properties = Some(properties);

@@ -21,7 +21,9 @@ impl Session {
     }
 
     pub fn last_identifier(&self, user: &str) -> Result<Option<i64>> {
-        Ok(self.history_at(&self.table.head()?)?.last_commit(&self.table, user)?.map(|landed| landed.identifier))
+        let history = self.history_at(&self.table.head()?)?;
+        let last = history.last_commit(&self.table, user)?;
+        last.map(|last| history.ledger().check_certain(last.snapshot).map(|()| last.identifier)).transpose()
     }
 
     /// For each idempotency key, the snapshot that committed it, if one did.
@@ -31,7 +33,8 @@ impl Session {
     }
 
     pub(super) fn find_keys_in(&self, history: &History, keys: &[String]) -> Result<Vec<Option<u64>>> {
-        history.ledger().keys.find(&self.table.storage, &mut self.key_cache.borrow_mut(), keys)
+        let found = history.ledger().keys.find(&self.table.storage, &mut self.key_cache.borrow_mut(), keys)?;
+        found.iter().flatten().try_for_each(|&snapshot| history.ledger().check_certain(snapshot)).map(|()| found)
     }
 
     fn history_at(&self, head: &Head) -> Result<History> {

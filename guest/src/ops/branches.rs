@@ -35,7 +35,7 @@ pub fn create_branch(table: &Table, name: &str, settings: Settings) -> Result<Ne
     let schemas = table.storage.read_all(&schema_paths)?;
 
     let storage = table.storage.on_branch(Some(name));
-    let origin = records::to_json(&Origin { id: Id::random(&**table.platform()) })?.into_bytes();
+    let origin = records::to_json(&Origin { id: Id::random(&**table.platform()), tag: tag_name })?.into_bytes();
     if !files_of(table, name)?.is_empty() || !publish_own(&storage, ORIGIN, &origin)? {
         let exists = format!("the branch `{name}` exists already");
         let is_whole = table.open_branch(name)?.is_some();
@@ -50,8 +50,11 @@ pub fn create_branch(table: &Table, name: &str, settings: Settings) -> Result<Ne
         if let Some((path, (tag, bytes))) = &source {
             publish(&Snapshot::path(tag.snapshot.id), &tag::first_snapshot(bytes)?)?;
             // Whoever deletes the tag after this look finds the branch's snapshot.
-            if table.storage.read_one(path)?.as_ref() != Some(bytes) {
-                return Err(deleted("tag"));
+            let found = table.storage.read_one(path)?;
+            let is_same = |found: &Vec<u8>| Snapshot::parse(path, found).as_ref() == Ok(&tag.snapshot);
+            // Java would end the tag on time, and then delete files that the branch needs.
+            if let Some(lasting) = tag::hide_lifetime(&found.filter(is_same).ok_or(deleted("tag"))?)? {
+                table.storage.replace(path, &lasting)?;
             }
             publish(path, bytes)?;
             for hint in [EARLIEST_HINT, LATEST_HINT] {
@@ -74,6 +77,26 @@ pub fn create_branch(table: &Table, name: &str, settings: Settings) -> Result<Ne
         }
     })?;
     Ok(NewBranch { name: name.to_owned(), snapshot: snapshot.map(|snapshot| snapshot.id), schema_id })
+}
+
+/// A branch that was made from this tag. Java's `ExpireSnapshotsImpl` spares the files of tags, but not of branches.
+pub(super) fn branch_from(table: &Table, tag_name: &str, snapshot: &Snapshot) -> Result<Option<String>> {
+    if table.branch() != MAIN_BRANCH {
+        return Ok(None);
+    }
+    // A branch without an origin that names its tag is known by its copy of the tag.
+    let signs = [ORIGIN.to_owned(), tag::path(tag_name)?];
+    for name in branch_files(&table.storage)?.into_keys() {
+        let found = table.storage.on_branch(Some(&name)).read_optional(&signs)?;
+        let origin = found[0].as_ref().and_then(|json| records::from_json::<Origin>(ORIGIN, json).ok());
+        let copy = found[1].as_ref().and_then(|json| Snapshot::parse("", json).ok());
+        if origin.is_some_and(|origin| origin.tag.as_deref() == Some(tag_name))
+            || copy.is_some_and(|copy| copy.lists() == snapshot.lists())
+        {
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
 }
 
 fn check_name(name: &str) -> Result<()> {

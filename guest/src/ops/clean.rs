@@ -12,10 +12,10 @@ use crate::base::error::Result;
 use crate::commit::barrier::publish_barrier;
 use crate::format::names::{self, Names};
 use crate::format::paths;
-use crate::table::transaction::keys;
 use crate::table::transaction::note::Note;
 use crate::table::transaction::records::{self, Kind, Lease, Sweep};
 use crate::table::transaction::references::References;
+use crate::table::transaction::{copies, keys};
 use crate::table::{Table, check_lists_are_explained};
 
 pub fn clean(table: &Table, settings: Settings) -> Result<CleanReport> {
@@ -70,6 +70,7 @@ pub fn clean(table: &Table, settings: Settings) -> Result<CleanReport> {
         }
         references.gather(table)?;
         orphans.retain(|object| !references.contains(&object.path));
+        table.all_branches()?.iter().try_for_each(|branch| copies::clean(branch, &orphans))?;
         let storage = table.storage.on_branch(None);
         storage.delete(&orphans.iter().map(|object| object.path.clone()).collect::<Vec<_>>())?;
         records.paths_of(&doomed).iter().try_for_each(|paths| storage.delete(paths))?;

@@ -5,6 +5,7 @@
 
 use lakelet_contract::{DeleteReport, DeleteTagReport, Millis, Settings, TagInfo, TagSettings, Tags};
 
+use super::branches::branch_from;
 use crate::base::env::Id;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::snapshot::Snapshot;
@@ -116,6 +117,12 @@ pub fn delete_tag(table: &Table, name: &str, settings: Settings) -> Result<Delet
         Err(error) if error.kind == ErrorKind::Corrupt => None,
         snapshot => Some(snapshot?),
     };
+    if let Some(branch) = snapshot.as_ref().map(|snapshot| branch_from(table, name, snapshot)).transpose()?.flatten() {
+        return Err(Error::invalid(format!(
+            "the branch `{branch}` came from the tag `{name}`, which alone keeps Java's expiry off the branch's files; \
+            delete the branch first"
+        )));
+    }
     table.storage.delete(&[path])?;
     if snapshot.as_ref().is_some_and(|snapshot| is_in_log(table, snapshot) == Ok(true)) {
         candidates.files.clear();
@@ -162,7 +169,8 @@ pub(super) fn expire_tags(table: &Table) -> Result<Vec<DeleteReport>> {
         for tag in described(table)? {
             if tag.expires_millis.is_some_and(|end| end < table.platform().now()) {
                 match delete_tag(table, &tag.name, Settings::default()) {
-                    Err(error) if error.kind == ErrorKind::NotFound => {}
+                    // It is gone already, or must wait for its branch.
+                    Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::InvalidInput) => {}
                     report => reports.push(report?.deleted),
                 }
             }

@@ -281,6 +281,7 @@ impl Actor {
                     ErrorKind::Conflict => "refusals",
                     ErrorKind::InvalidInput if error.message.contains("outside the overwrite") => "refusals",
                     ErrorKind::InvalidInput if error.message.contains("an overwrite with only deletes") => "refusals",
+                    ErrorKind::InvalidInput if error.message.contains("delete the branch first") => "refusals",
                     ErrorKind::Storage | ErrorKind::Cancelled => "failed operations",
                     ErrorKind::Corrupt | ErrorKind::NotFound if self.shape.expires => "failed operations",
                     _ => panic!("operation {place} failed with {:?}: {error}", error.kind),

@@ -118,7 +118,9 @@ pub fn needed(observer: &Process) -> Outcome<BTreeSet<String>> {
     for table in open(observer, "main")?.all_branches()? {
         let folder = table.storage.branch().map_or(String::new(), |name| format!("branch/branch-{name}/"));
         let mut own = vec!["snapshot/LATEST".to_owned(), "snapshot/EARLIEST".into(), "_lakelet/origin".into()];
-        own.extend(table.storage.list("schema")?.into_iter().map(|file| file.path));
+        for folder in ["schema", "_lakelet/ledgers"] {
+            own.extend(table.storage.list(folder)?.into_iter().map(|file| file.path));
+        }
         let mut snapshots = Vec::new();
         for name in tag_names(&table)? {
             read_at(&table, ("tag", &name))?;

@@ -76,7 +76,8 @@ pub fn check_visible(observer: &Process, snapshot: u64) -> Result<()> {
 /// The rows that a consumer of all changes ends with. A full changelog must also be exact on the way.
 pub fn replay_changes(table: &Table, engine: Engine) -> Result<std::result::Result<Vec<Row>, String>> {
     let rules = EngineOptions::new(&table.schema())?;
-    let is_merged = matches!(rules.producer, Producer::Lookup | Producer::FullCompaction);
+    let is_merged = matches!(rules.producer, Producer::Lookup | Producer::FullCompaction)
+        || rules.producer == Producer::Input && engine == Engine::Deduplicate;
     let (mut keyed, mut appended) = (BTreeMap::new(), Vec::new());
     for (row @ (p, k, v), kind) in records(Reader::changes(table, as_json())?)? {
         let (old, retracts) = (keyed.remove(&(p, k)), kind == "-U" || kind == "-D");

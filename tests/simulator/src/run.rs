@@ -209,7 +209,7 @@ fn judge(observer: &Process, shape: Shape) -> Outcome<Vec<(u64, Vec<Row>)>> {
     if !report.ok {
         return Err(format!("verify found {:?}", report.problems).into());
     }
-    let stays = ["schema/", "snapshot/LATEST", "snapshot/EARLIEST", "_lakelet/users/"];
+    let stays = ["schema/", "snapshot/LATEST", "snapshot/EARLIEST", "_lakelet/ledgers/"];
     let is_orphan = |path: &&String| !needed.contains(*path) && !stays.iter().any(|start| path.starts_with(start));
     match observer.world().objects.keys().find(is_orphan) {
         Some(orphan) => Err(format!("{orphan} is left after the last clean").into()),

@@ -49,7 +49,11 @@ pub fn draw_table(world: &mut World, shape: Shape) -> Settings {
         settings = settings.with("primary-key", if shape.buckets == Buckets::CrossPartition { "k" } else { "p,k" });
         options.extend(match shape.buckets {
             Buckets::Fixed => vec![("bucket", world.pick(&["1", "1", "2"]))],
-            Buckets::Postponed => vec![("bucket", "-2"), ("postpone.target-row-num-per-bucket", "3")],
+            Buckets::Postponed => vec![
+                ("bucket", "-2"),
+                ("postpone.target-row-num-per-bucket", "3"),
+                ("postpone.batch-write-fixed-bucket", world.pick(&["false", "true"])),
+            ],
             Buckets::Dynamic | Buckets::CrossPartition => {
                 vec![("dynamic-bucket.target-row-num", world.pick(&["1", "2", "1000"]))]
             }

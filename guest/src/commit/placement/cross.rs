@@ -11,7 +11,7 @@ use arrow_select::take::take_arrays;
 use parquet::bloom_filter::Sbbf;
 
 use super::locations::{FullKey, KeyHash, KeyLocations, Location};
-use super::{Placed, Work};
+use super::{Placed, Work, appended_since};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::commit::publisher::Attempt;
 use crate::format::index::IndexFile;
@@ -129,7 +129,7 @@ impl Replayed {
     /// Whether the commits since have left our keys where they were. It gives up where a replay is cheaper.
     fn holds_on(&self, work: &Work, layout: &Layout, head: &Head) -> Result<bool> {
         let (table, key) = (work.table, FullKey::of(layout));
-        let Some(theirs) = self.appended_since(work, head)? else { return Ok(false) };
+        let Some(theirs) = appended_since(table, &self.head, head)? else { return Ok(false) };
         let rows = theirs.iter().map(|entry| entry.file.rows).fold(0, u64::saturating_add);
         if rows >= self.rows.min(work.workspace.own_memory() / BYTES_PER_KEY / 2) {
             return Ok(false);
@@ -146,28 +146,6 @@ impl Replayed {
             }
         }
         Ok(before.of == after.of)
-    }
-
-    /// The files of new rows, unless anything but appends and compactions may have happened.
-    fn appended_since(&self, work: &Work, head: &Head) -> Result<Option<Vec<Entry>>> {
-        let (mut lists, mut is_plain) = (Vec::new(), self.head.id() <= head.id());
-        let expired = work.table.walk_back(self.head.id()..=head.id(), |snapshot| {
-            match snapshot.commit_kind.as_str() {
-                _ if snapshot.id == self.head.id() => is_plain &= self.head.0.as_ref() == Some(&snapshot),
-                "APPEND" => lists.push(snapshot.delta_manifest_list),
-                "COMPACT" | "ANALYZE" => {}
-                _ => is_plain = false,
-            }
-            Ok(is_plain)
-        })?;
-        let mut added = Vec::new();
-        if is_plain && expired.is_none() {
-            work.table.visit_entries(&work.table.read_lists(&lists)?.concat(), |_, entries| {
-                added.extend_from_slice(entries);
-                Ok(())
-            })?;
-        }
-        Ok((is_plain && expired.is_none()).then_some(added))
     }
 }
 

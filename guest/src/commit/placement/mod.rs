@@ -19,7 +19,7 @@ use crate::model::datum::Cells;
 use crate::model::schema::{BucketMode, Layout, STAGED};
 use crate::table::read::visit_columns;
 use crate::table::transaction::Transaction;
-use crate::table::{Scope, Table};
+use crate::table::{Head, Scope, Table};
 use crate::write::Workspace;
 use crate::write::assign::HashIndex;
 
@@ -129,4 +129,26 @@ fn partitions(table: &Table, layout: &Layout, transactions: &[&Transaction]) -> 
         })?;
     }
     Ok(partitions)
+}
+
+/// The files of the rows that came between two heads, unless anything but appends and compactions may have happened.
+pub(super) fn appended_since(table: &Table, since: &Head, head: &Head) -> Result<Option<Vec<Entry>>> {
+    let (mut lists, mut is_plain) = (Vec::new(), since.id() <= head.id());
+    let expired = table.walk_back(since.id()..=head.id(), |snapshot| {
+        match snapshot.commit_kind.as_str() {
+            _ if snapshot.id == since.id() => is_plain &= since.0.as_ref() == Some(&snapshot),
+            "APPEND" => lists.push(snapshot.delta_manifest_list),
+            "COMPACT" | "ANALYZE" => {}
+            _ => is_plain = false,
+        }
+        Ok(is_plain)
+    })?;
+    let mut added = Vec::new();
+    if is_plain && expired.is_none() {
+        table.visit_entries(&table.read_lists(&lists)?.concat(), |_, entries| {
+            added.extend_from_slice(entries);
+            Ok(())
+        })?;
+    }
+    Ok((is_plain && expired.is_none()).then_some(added))
 }

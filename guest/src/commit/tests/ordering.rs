@@ -42,7 +42,8 @@ fn a_key_that_changes_its_partition_leaves_the_old_one() {
 
 #[test]
 fn postponed_rows_are_placed_in_the_order_of_their_commits() {
-    let table = TestTable::new("k INT, v INT", "primary-key=k option.bucket=-2");
+    let table =
+        TestTable::new("k INT, v INT", "primary-key=k option.bucket=-2 option.postpone.batch-write-fixed-bucket=false");
     let early = table.prepare("1,10");
     table.0.platform().pause(1000);
     table.write("1,20");

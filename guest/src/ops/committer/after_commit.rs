@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::commit::change::{Added, Committed};
 use crate::commit::iceberg;
 use crate::model::schema::{BucketMode, EngineOptions, Producer, Schema};
-use crate::ops::compact::{Compaction, Resources, rewrite_retyped};
+use crate::ops::compact::{Compaction, Resources, postponed, rewrite_retyped};
 use crate::ops::expire::expire_if_due;
 use crate::table::{Scope, Table};
 use crate::write::Workspace;
@@ -59,11 +59,29 @@ fn try_compact(context: &Context, added: &Added, is_visible: &mut bool) -> Resul
     }
     let layout = table.writable_layout()?;
     let rules = EngineOptions::new(&layout.schema)?;
-    if layout.mode == BucketMode::Postponed {
-        *is_visible = false;
-        return Ok(None);
-    }
+    let mut resources = Resources {
+        workspace: committer.with_own_memory(workspace),
+        max_bytes: committer.compact_max_bytes,
+        timeout: committer.session.timeout,
+    };
+    let mut placed = CompactReport::default();
     let (head, scope) = match added {
+        _ if layout.mode == BucketMode::Postponed => {
+            *is_visible = false;
+            // Java's batch writes go straight to real buckets, and would lose to older rows that are placed later.
+            if !layout.schema.options.flag("postpone.batch-write-fixed-bucket", true)? {
+                return Ok(None);
+            }
+            let scope = match added {
+                Added::To(_, buckets) => Scope::partitions(&layout, buckets.iter().map(|bucket| &bucket.0).collect())?,
+                _ => Scope::Table,
+            };
+            placed = postponed::place(table, (&scope, None), &mut resources)?.report;
+            if placed.pending > 0 {
+                return Ok(Some(placed));
+            }
+            (None, scope)
+        }
         Added::To(head, buckets) => (Some((**head).clone()), Scope::buckets(&layout, buckets.iter().cloned())?),
         // The first commit may have died before its rows were visible.
         _ if rules.needs_lookup || rules.producer == Producer::FullCompaction => (None, Scope::Table),
@@ -73,14 +91,13 @@ fn try_compact(context: &Context, added: &Added, is_visible: &mut bool) -> Resul
     // A table without buckets is compacted only on request. Java's writers leave it to `AppendCompactCoordinator`.
     let compacts = committer.compacts && layout.mode != BucketMode::Unaware && !layout.schema.options.write_only()?;
     if !compacts && *is_visible {
-        return Ok(None);
+        return Ok(placed.snapshot.is_some().then_some(placed));
     }
-    let resources = Resources {
-        workspace: committer.with_own_memory(workspace),
-        max_bytes: if compacts { committer.compact_max_bytes } else { 0 },
-        timeout: committer.session.timeout,
-    };
+    if !compacts {
+        resources.max_bytes = 0;
+    }
     let mut compaction = Compaction::new(table, scope, Urgency::AfterWrite, resources);
+    compaction.report = placed;
     let ran = compaction.run(head);
     *is_visible |= compaction.has_emptied_level_zero();
     ran.map(|()| compaction.found_work().then_some(compaction.report))

@@ -7,6 +7,7 @@ use lakelet_contract::CompactReport;
 use super::Resources;
 use crate::base::env::Id;
 use crate::base::error::Result;
+use crate::commit::input_log::CompletedLogs;
 use crate::commit::publisher::{Attempt, Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::rebase::Rebase;
 use crate::commit::{retry_policy, validate};
@@ -65,7 +66,7 @@ fn round(
     if done.is_empty() {
         return Ok((0, too_large));
     }
-    let (mut rebase, mut placed) = (Rebase::default(), 0);
+    let (mut rebase, mut logs, mut placed) = (Rebase::default(), CompletedLogs::default(), 0);
     let mut publisher = Publisher::new(table, &[Transaction::empty(header)], resources.timeout)?;
     let outcome = publisher.run(|mut attempt| {
         attempt.written.append(unused);
@@ -76,10 +77,12 @@ fn round(
         }
         let ours: Vec<_> = valid.iter().flat_map(|one| &one.files.entries).collect();
         let added = rebase.place(table, &mut attempt, &ours, None)?;
+        let logged = valid.iter().flat_map(|one| one.files.changelog.clone()).collect();
+        let changelog = logs.complete(table, &mut attempt, &resources.workspace, (&added, logged))?;
         Ok(Step::Publish(Box::new(Draft {
             kind: Kind::Compact,
             entries: valid.iter().flat_map(|one| one.removals()).chain(added).collect(),
-            changelog: valid.iter().flat_map(|one| one.files.changelog.clone()).collect(),
+            changelog,
             note: Note { transactions: vec![header.id], ..Note::default() },
             ..Draft::default()
         })))

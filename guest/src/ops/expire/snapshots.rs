@@ -11,6 +11,7 @@ use crate::format::names;
 use crate::format::snapshot::{EARLIEST_HINT, LATEST_HINT, Snapshot, parse_hint};
 use crate::ops::tags::expire_tags;
 use crate::table::garbage::{Candidates, Entries};
+use crate::table::transaction::copies;
 use crate::table::transaction::note::Note;
 use crate::table::transaction::records::{self, Expiry};
 use crate::table::transaction::references::References;
@@ -101,8 +102,8 @@ impl Run<'_> {
             Some((floor, expiry)) if !floor.is_finished => {
                 return self.finish(floor, expiry, References::default(), &recorded).map(|()| true);
             }
-            Some((floor, expiry)) => (Some(floor.id), expiry),
-            None => (table.start_of_log(newest.id)?, Expiry::default()),
+            Some((floor, expiry)) => (Some(floor.id), Some(expiry)),
+            None => (table.start_of_log(newest.id)?, None),
         };
         let Some(first) = first else { return Ok(false) };
         self.report.earliest = Some(first);
@@ -122,6 +123,10 @@ impl Run<'_> {
         if expiring.is_empty() {
             return Ok(false);
         }
+        let earlier = match earlier {
+            None if first > 1 => Expiry { ledger: copies::recover(table, first - 1)?, ..Expiry::default() },
+            earlier => earlier.unwrap_or_default(),
+        };
         let (expiry, references) = self.plan(&snapshots, &newest, earlier)?;
         // A rival has expired these ids meanwhile. What we read may then be the files of stalled committers, and
         // lacks the rival's ledger.

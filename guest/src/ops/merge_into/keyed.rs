@@ -15,10 +15,10 @@ use lakelet_contract::{MergeCounts, Size, WriterSettings};
 use super::{MergeSource, ReadSet, not_inserted};
 use crate::base::error::{Error, Result};
 use crate::model::datum::Cells;
-use crate::model::schema::{EngineKind, EngineOptions, Layout, POSTPONED, Producer};
+use crate::model::schema::{EngineKind, EngineOptions, Layout, POSTPONED};
 use crate::model::types::TypeKind;
 use crate::rows::engine::{Aggregator, ReplacedBy};
-use crate::rows::sort_merge::{DELETE, INSERT, UPDATE_AFTER, UPDATE_BEFORE, retracts};
+use crate::rows::sort_merge::{DELETE, INSERT, UPDATE_AFTER, retracts};
 use crate::table::read::{Projection, sort_merge_of};
 use crate::table::{Deletions, Head, Table};
 use crate::write::{Finished, Sorter, TableWriter, Workspace};
@@ -220,9 +220,6 @@ impl<'a> KeyedMerge<'a> {
         *(if source.deletes { &mut counts.deleted } else { &mut counts.updated }) += matches.matched.len() as u64;
         let stored = UInt32Array::from_iter_values(matches.matched.iter().map(|row| row - 1));
         let (given, values) = (UInt32Array::from(matches.matched), &columns[..columns.len() - 1]);
-        if !source.deletes && self.logs_old_rows()? {
-            write(take_arrays(values, &stored, None)?, UPDATE_BEFORE)?;
-        }
         let column = |(place, column): (usize, &ArrayRef)| match source.places.contains(&place) {
             true => Ok(take(column, &given, None)?),
             false if self.repeats_stored(place)? => Ok(take(column, &stored, None)?),
@@ -233,15 +230,6 @@ impl<'a> KeyedMerge<'a> {
             Some(row) => error.at_index(numbers(columns)[given.value(row as usize - 1) as usize] as usize),
             None => error,
         })
-    }
-
-    /// Streaming readers take such a table's input for a whole changelog.
-    fn logs_old_rows(&self) -> Result<bool> {
-        let EngineOptions { producer, ignore_delete, refuses_deletes, .. } = self.rules;
-        let is_unwanted = self.source.layout.schema.options.flag("ignore-update-before", false)?;
-        Ok(producer == Producer::Input
-            && self.aggregator.is_none()
-            && !(ignore_delete || refuses_deletes || is_unwanted))
     }
 
     /// Whether a column that the source lacks must get its stored value again, or else a null, to stay as it is.

@@ -60,6 +60,13 @@ pub struct Batch {
     pub records: Records,
 }
 
+impl Batch {
+    /// What orders a row by `sequence.field`.
+    pub fn rank(&self, row: usize) -> Option<arrow_row::Row<'_>> {
+        self.ranks.as_ref().map(|ranks| ranks.row(row))
+    }
+}
+
 pub struct Merger {
     pub rules: EngineOptions,
     aggregator: Option<Aggregator>,
@@ -127,12 +134,8 @@ impl Merger {
     /// Each key's rows, in the order in which they are merged.
     pub fn group(&self, window: &Window) -> Groups {
         let rank = |(batch, row): RowAt| {
-            let Batch { ranks, records, .. } = window[batch].0;
-            (
-                ranks.as_ref().map(|ranks| ranks.row(row)),
-                records.sequences.value(row),
-                !retracts(records.kinds.value(row)),
-            )
+            let batch = window[batch].0;
+            (batch.rank(row), batch.records.sequences.value(row), !retracts(batch.records.kinds.value(row)))
         };
         let by_rank = |a: RowAt, b: RowAt| -> Ordering { rank(a).cmp(&rank(b)).then(a.cmp(&b)) };
         let mut groups = Groups::new(window, &by_rank);

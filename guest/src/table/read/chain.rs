@@ -108,8 +108,12 @@ pub fn sorted_runs(layout: &Layout, files: Vec<Entry>) -> Result<Vec<Vec<Entry>>
 
 /// Opens files of one bucket side by side. Their batches share about `bytes`.
 pub fn sort_merge_of(projection: &Rc<Projection>, files: Vec<Entry>, bytes: u64) -> Result<SortMerge<Chain>> {
-    let mut chains: Vec<_> =
-        sorted_runs(&projection.layout, files)?.into_iter().map(|files| Chain::new(projection, files)).collect();
+    sort_merge_of_runs(projection, sorted_runs(&projection.layout, files)?, bytes)
+}
+
+/// Each window has the runs' batches in this order.
+pub fn sort_merge_of_runs(projection: &Rc<Projection>, runs: Vec<Vec<Entry>>, bytes: u64) -> Result<SortMerge<Chain>> {
+    let mut chains: Vec<_> = runs.into_iter().map(|files| Chain::new(projection, files)).collect();
     let firsts = projection.open(chains.iter_mut().filter_map(|chain| chain.unopened.pop_front()).collect())?;
     let batch_bytes = (bytes / chains.len().max(1) as u64).clamp(BATCH_BYTES / 64, BATCH_BYTES);
     for (chain, first) in chains.iter_mut().zip(firsts) {

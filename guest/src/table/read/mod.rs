@@ -21,7 +21,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 use lakelet_contract::{ChangesSettings, Format, ScanSettings, Selection, Settings};
 
-pub use chain::{Chain, by_keys, sort_merge_of, sorted_runs};
+pub use chain::{Chain, by_keys, sort_merge_of, sort_merge_of_runs, sorted_runs};
 pub use changes::{consumer, parse_consumer};
 pub use columns::visit_columns;
 pub use file::{BATCH_BYTES, FileRows, Opened, Projection};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::keys::Keys;
 use super::records::{from_json, to_json};
 use crate::base::env::Id;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::format::snapshot::Snapshot;
 
 const PROPERTY: &str = "lakelet.commit";
@@ -33,6 +33,12 @@ pub struct Ledger {
     pub users: BTreeMap<String, CommitInfo>,
     #[serde(default, skip_serializing_if = "Keys::is_empty")]
     pub keys: Keys,
+    /// Counts the commits that stored a copy of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copies: Option<u64>,
+    /// Snapshots whose commits are entered here, though nothing shows whether they landed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubtful: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,6 +66,19 @@ impl Note {
 
     pub fn properties(&self) -> Result<BTreeMap<String, String>> {
         Ok([(PROPERTY.to_owned(), to_json(self)?)].into())
+    }
+}
+
+impl Ledger {
+    /// Refuses to say that a commit has landed if it may not have.
+    pub fn check_certain(&self, snapshot: u64) -> Result<()> {
+        if !self.doubtful.contains(&snapshot) {
+            return Ok(());
+        }
+        Err(Error::conflict(format!(
+            "cannot tell whether the commit of snapshot {snapshot} landed, since its writer died just then and another \
+            engine has expired that snapshot; look for its rows, and go on with a higher identifier or with new keys"
+        )))
     }
 }
 

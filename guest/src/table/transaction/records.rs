@@ -30,7 +30,7 @@ pub struct Sweep {
     pub transactions: Vec<Id>,
 }
 
-/// A copy of a user's place in the ledger, for when every snapshot of ours has expired.
+/// A user's place in the ledger, as release 0.1.0 stored it in place of a copy of the whole.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct LastCommit {
     pub user: String,
@@ -51,6 +51,9 @@ pub struct Pin {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub id: Id,
+    /// The tag that the branch was made from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
 }
 
 /// The record of a floor, which stands in for the snapshots below it.
@@ -169,6 +172,7 @@ pub fn from_json<T: DeserializeOwned>(path: &str, json: &[u8]) -> Result<T> {
 mod tests {
     use super::*;
     use crate::fixtures::check_golden;
+    use crate::table::transaction::copies::LedgerCopy;
     use crate::table::transaction::note::{Note, Tally};
 
     #[test]
@@ -196,8 +200,13 @@ mod tests {
             golden[0],
             Expiry { first: 1, checksums: vec![2, 3], ledger, files: vec![("manifest/a".into(), 4)] },
         );
-        check_golden(golden[1], Origin { id });
+        check_golden(golden[1], Origin { id, tag: None });
         check_golden(golden[2], Pin { snapshot: Snapshot { id: 1, ..Snapshot::default() } });
+        let golden: Vec<_> = include_str!("../../../golden/copies-1.jsonl").lines().collect();
+        let ledger =
+            Ledger { users: [("etl".into(), landed)].into(), copies: Some(1), doubtful: vec![6], ..Ledger::default() };
+        check_golden(golden[0], LedgerCopy { ledger, pending: Some("list".into()) });
+        check_golden(golden[1], Origin { id, tag: Some("t".into()) });
         assert_eq!(user_path(""), "_lakelet/users/00000000000000000000000000000000");
         assert_eq!(user_path("hello"), "_lakelet/users/cbd8a7b341bd9b025b1e906a48ae1d19");
     }

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::copies;
 use super::note::Note;
 use super::records::{self, Expiry, Pin};
 use crate::base::env::Id;
@@ -137,6 +138,11 @@ impl References {
         self.add_entries(table, manifests.into_values().collect())?;
         self.add_state(table, &newest)?;
         self.names.extend(expiry.iter().flat_map(|(_, expiry)| expiry.ledger.keys.file_names()).cloned());
+        if expiry.is_none() && oldest.id > 1 {
+            for (.., copy) in copies::current(table, oldest.id - 1)? {
+                self.spared.extend(copy.ledger.keys.file_names().cloned());
+            }
+        }
         if let Some(expired) = expired.filter(|&expired| expired >= floor) {
             for id in table.snapshot_ids()?.into_iter().filter(|id| (floor..=expired).contains(id)) {
                 let path = Snapshot::path(id);

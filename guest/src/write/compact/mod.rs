@@ -2,6 +2,7 @@
 
 mod difference;
 mod dropped;
+mod input_log;
 mod keyed;
 mod lookup;
 mod pick;
@@ -18,6 +19,7 @@ use lakelet_contract::Settings;
 use serde::{Deserialize, Serialize};
 
 pub use dropped::Dropped;
+pub use input_log::InputLog;
 pub use pick::{Pick, Policy, Urgency};
 pub use trial::{may_fail, try_merge, unmergeable};
 
