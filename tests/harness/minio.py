@@ -26,6 +26,8 @@ BUCKET = "lake"
 USER = "lakelet-test"
 PASSWORD = "lakelet-test-password"
 REGION = "us-east-1"
+# The name of the one key in the server's built-in KMS.
+KMS_KEY = "lake-key"
 
 
 def _signed(resource: str) -> dict[str, str]:
@@ -56,6 +58,8 @@ def _signed_for_sts(host: str, body: bytes) -> dict[str, str]:
 @dataclass(frozen=True)
 class Minio:
     port: int
+    # Where it keeps its buckets.
+    folder: Path
 
     @property
     def endpoint(self) -> str:
@@ -132,18 +136,19 @@ class Minio:
 def running_minio(folder: Path) -> Iterator[Minio]:
     program = tools.minio() / "bin/minio"
     with socket.create_server((LOOPBACK, 0)) as probe:
-        minio = Minio(probe.getsockname()[1])
+        minio = Minio(probe.getsockname()[1], folder / "data")
     environment = {
         "PATH": os.environ["PATH"],
         "HOME": str(folder),
         "MINIO_ROOT_USER": USER,
         "MINIO_ROOT_PASSWORD": PASSWORD,
+        "MINIO_KMS_SECRET_KEY": f"{KMS_KEY}:{base64.b64encode(bytes(range(32))).decode()}",
         "MINIO_UPDATE": "off",
         "MINIO_BROWSER": "off",
         "MINIO_CALLHOME_ENABLE": "off",
     }
     log = folder / "minio.log"
-    command = [str(program), "server", "--address", f"{LOOPBACK}:{minio.port}", f"{folder}/data"]
+    command = [str(program), "server", "--address", f"{LOOPBACK}:{minio.port}", str(minio.folder)]
     with (
         log.open("wb") as output,
         subprocess.Popen(command, env=environment, stdout=output, stderr=output) as server,

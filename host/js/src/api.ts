@@ -13,7 +13,7 @@ export type { TableOptions } from "./sandbox/session.js";
 export { type Decoder, stage, type StagedFile } from "./staged.js";
 export { memory } from "./stores/memory.js";
 export { r2, type R2Binding } from "./stores/r2.js";
-export type { S3Settings } from "./stores/s3-client.js";
+export type { S3Settings } from "./stores/s3-settings.js";
 export { s3 } from "./stores/s3.js";
 export {
   type BucketStore,

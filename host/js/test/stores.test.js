@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, it } from "node:test";
@@ -61,5 +63,46 @@ describe("an S3 store", () => {
     assert.throws(() => s3("s3://lake/t", keys), /AWS_ALLOW_HTTP/);
     assert.throws(() => s3("lake/t", keys), /s3:\/\/bucket/);
     assert.throws(() => s3("s3://lake/../t", { ...keys, AWS_ALLOW_HTTP: "true" }), /\.\./);
+  });
+
+  const keys = { AWS_ACCESS_KEY_ID: "id", AWS_SECRET_ACCESS_KEY: "secret", AWS_ALLOW_HTTP: "true" };
+
+  it("refuses by name what it would otherwise leave undone", () => {
+    const names = ["fs.s3a.encryption.algorithm", "s3.endpoint", "aws_server_side_encryption", "aws_endpoint_url"];
+    for (const name of [...names, "AWS_SSE_CUSTOMER_KEY_BASE64", "AWS_SSE_KMS_KEY_ID", "AWS_SERVER_SIDE_ENCRYPTION"]) {
+      const isNamed = ({ message }) => message.includes(name) && !message.includes("hunter2");
+      assert.throws(() => s3("s3://lake/t", { ...keys, [name]: "hunter2" }), isNamed);
+    }
+  });
+
+  it("goes to S3's own endpoint, and has each new object encrypted", async (t) => {
+    const seen = [];
+    const server = createServer(({ method, url, headers }, response) => {
+      const name = "x-amz-server-side-encryption";
+      seen.push([method, url, headers[name], headers[`${name}-aws-kms-key-id`]].join(" ").trim());
+      response.setHeader("connection", "close");
+      response.end("<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>");
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    t.after(() => server.close());
+    const endpoint = `http://127.0.0.1:${server.address().port}`;
+    const store = s3("s3://lake/t", {
+      ...keys,
+      AWS_ENDPOINT_URL: `${endpoint}/others`,
+      AWS_ENDPOINT_URL_S3: endpoint,
+      AWS_SERVER_SIDE_ENCRYPTION: "aws:kms",
+      AWS_SSE_KMS_KEY_ID: "key",
+    });
+    await store.create("a", BYTES);
+    await store.replace("b", BYTES);
+    await (await store.createInParts("c")).add(1, 0, BYTES);
+    await store.get("a");
+    assert.deepEqual(seen, [
+      "PUT /lake/t/a aws:kms key",
+      "PUT /lake/t/b aws:kms key",
+      "POST /lake/t/c?uploads= aws:kms key",
+      "PUT /lake/t/c?partNumber=1&uploadId=1",
+      "GET /lake/t/a",
+    ]);
   });
 });

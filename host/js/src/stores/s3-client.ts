@@ -2,22 +2,8 @@ import { AwsV4Signer } from "aws4fetch";
 import { XMLParser } from "fast-xml-parser";
 
 import { invalid, messageOf } from "../errors.js";
+import { encryptionHeaders, endpointOf, refuseUnread, type S3Settings } from "./s3-settings.js";
 import { StoreRefusal } from "./store.js";
-
-/** Named as the usual environment variables, so that `process.env` or a Worker's `env` will do. */
-export interface S3Settings {
-  AWS_ACCESS_KEY_ID?: string | undefined;
-  AWS_SECRET_ACCESS_KEY?: string | undefined;
-  AWS_SESSION_TOKEN?: string | undefined;
-  /** The default is `us-east-1`. */
-  AWS_REGION?: string | undefined;
-  /** The default is Amazon's. Any other is addressed as `<endpoint>/<bucket>/<key>`. */
-  AWS_ENDPOINT_URL?: string | undefined;
-  /** `true` permits an endpoint without TLS. */
-  AWS_ALLOW_HTTP?: string | undefined;
-  /** `etag` vouches that the endpoint honours `If-None-Match: *`, which saves testing it. */
-  AWS_CONDITIONAL_PUT?: string | undefined;
-}
 
 export interface S3Request {
   method: "GET" | "HEAD" | "PUT" | "POST" | "DELETE";
@@ -61,7 +47,7 @@ export function documentOf({ body }: S3Answer): S3Document {
 }
 
 function bucketUrl(bucket: string, region: string, settings: S3Settings): string {
-  const endpoint = settings.AWS_ENDPOINT_URL;
+  const endpoint = endpointOf(settings);
   if (!endpoint) {
     if (!/^[a-z0-9-]+$/.test(region)) throw invalid("AWS_REGION is not the name of a region");
     const host = `s3.${region}.amazonaws.com`;
@@ -69,10 +55,10 @@ function bucketUrl(bucket: string, region: string, settings: S3Settings): string
     return bucket.includes(".") ? `https://${host}/${bucket}` : `https://${bucket}.${host}`;
   }
   if (!/^https?:\/\/[^@?#]+$/i.test(endpoint) || !URL.canParse(endpoint)) {
-    throw invalid("AWS_ENDPOINT_URL must be a plain http or https URL");
+    throw invalid("the S3 endpoint must be a plain http or https URL");
   }
   if (/^http:/i.test(endpoint) && settings.AWS_ALLOW_HTTP?.toLowerCase() !== "true") {
-    throw invalid("AWS_ENDPOINT_URL has no TLS; set AWS_ALLOW_HTTP=true to permit that");
+    throw invalid("the S3 endpoint has no TLS; set AWS_ALLOW_HTTP=true to permit that");
   }
   return `${endpoint.replace(/\/$/, "")}/${bucket}`;
 }
@@ -81,15 +67,19 @@ function bucketUrl(bucket: string, region: string, settings: S3Settings): string
 export class S3Client {
   readonly #url: string;
   readonly #signing;
+  readonly #encryption: Record<string, string>;
 
   constructor(bucket: string, settings: S3Settings) {
+    refuseUnread(settings);
     const { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey } = settings;
     if (!accessKeyId || !secretAccessKey) throw invalid("S3 needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
-    const [region, sessionToken] = [settings.AWS_REGION || "us-east-1", settings.AWS_SESSION_TOKEN];
+    const region = settings.AWS_REGION || settings.AWS_DEFAULT_REGION || "us-east-1";
+    const sessionToken = settings.AWS_SESSION_TOKEN;
     if (/[^!-~]/.test(accessKeyId + (sessionToken ?? ""))) {
       throw invalid("AWS_ACCESS_KEY_ID or AWS_SESSION_TOKEN holds a space, a line break or a character beyond ASCII");
     }
     this.#url = bucketUrl(bucket, region, settings);
+    this.#encryption = encryptionHeaders(settings);
     const cache = new Map<string, ArrayBuffer>();
     this.#signing = { accessKeyId, secretAccessKey, sessionToken, region, service: "s3", cache };
   }
@@ -100,7 +90,9 @@ export class S3Client {
     const search = Object.entries(query).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
     const path = key.split("/").map(encodeURIComponent).join("/");
     const url = `${this.#url}/${path}${search.length ? "?" : ""}${search.join("&")}`;
-    const { headers } = await new AwsV4Signer({ ...this.#signing, method, url, headers: request.headers }).sign();
+    const makesObject = method === "PUT" ? !("partNumber" in query) : "uploads" in query;
+    const unsigned = { ...request.headers, ...(makesObject && this.#encryption) };
+    const { headers } = await new AwsV4Signer({ ...this.#signing, method, url, headers: unsigned }).sign();
     let answer: S3Answer;
     try {
       const signal = AbortSignal.timeout(TIMEOUT_MILLIS);

@@ -1,6 +1,7 @@
 import { invalid } from "../errors.js";
 import { Turns } from "../waiting.js";
-import { documentOf, type S3Answer, S3Client, type S3Settings } from "./s3-client.js";
+import { documentOf, type S3Answer, S3Client } from "./s3-client.js";
+import { endpointOf, type S3Settings } from "./s3-settings.js";
 import type { BucketStore, ByteRange, ObjectInfo, Page, Parts } from "./store.js";
 import { emptyFolders, keyPrefix, underPrefix } from "./store.js";
 
@@ -10,7 +11,7 @@ const DELETES_AT_ONCE = 6;
 export function s3(url: string, settings: S3Settings): BucketStore {
   const [, bucket, folder = ""] = /^s3a?:\/\/([a-z0-9][\w.-]*)(\/.*)?$/is.exec(url) ?? [];
   if (!bucket) throw invalid("an S3 location is spelled s3://bucket/path");
-  const needsProbe = Boolean(settings.AWS_ENDPOINT_URL) && settings.AWS_CONDITIONAL_PUT !== "etag";
+  const needsProbe = Boolean(endpointOf(settings)) && settings.AWS_CONDITIONAL_PUT !== "etag";
   return new S3Store(new S3Client(bucket, settings), keyPrefix(folder), url.replace(/\/$/, ""), needsProbe);
 }
 

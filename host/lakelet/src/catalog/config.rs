@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::credentials;
 use crate::session::Definition;
+use crate::storage::is_paimon_option;
 use crate::{Error, ErrorKind, Result, Settings};
 
 /// In these lists, a name that ends in a dot stands for all that begin with it.
 const COMMON: &[&str] = &["metastore", "warehouse", "table-default.", "lock.enabled"];
-const REST: &[&str] = &["uri", "prefix", "token", "token.provider", "header.", "data-token.enabled", "timeout"];
+const REST: &[&str] = &["uri", "prefix", "token", "token.provider", "dlf.", "header.", "data-token.enabled", "timeout"];
 const HIVE: &[&str] = &[
     "uri",
     "lock.type",
@@ -22,7 +22,8 @@ const HIVE: &[&str] = &[
 ];
 /// These tune Java's `CachingCatalog` and `ClientPool` and change nothing that is stored, so they are accepted and
 /// ignored.
-const FOR_JAVA: &[&str] = &["cache-enabled", "cache.", "client-pool-size", "client-pool-cache.", "local-cache."];
+const FOR_JAVA: &[&str] =
+    &["cache-enabled", "cache.", "client-pool-size", "client-pool-cache.", "local-cache.", "io-cache."];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -81,13 +82,13 @@ impl Config {
         let known = [COMMON, kind.options()].concat();
         let is_known = |key: &str| {
             known.iter().chain(FOR_JAVA).any(|name| key == *name || name.ends_with('.') && key.starts_with(name))
-                || credentials::is_storage_option(key)
+                || is_paimon_option(key)
         };
         match config.0.keys().find(|key| !is_known(key)) {
             Some(key) => Err(Error::new(
                 ErrorKind::Unsupported,
                 format!(
-                    "this build has no option `{key}` for a {} catalog; it takes {}, and those of S3 and OSS",
+                    "this build has no option `{key}` for a {} catalog; it takes {}, and those of the object stores",
                     kind.name(),
                     known.join(", ").replace(".,", ".<name>,")
                 ),

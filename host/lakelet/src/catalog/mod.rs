@@ -87,7 +87,10 @@ impl Catalog {
         let (kind, config) = Config::read(address, settings)?;
         tracing::info!(kind = kind.name(), "using a catalog");
         let mut options = options.clone().catalog(None);
-        options.storage.splice(..0, credentials::storage_options(&config));
+        // A REST server may override them, so its tables take them from the configuration that it serves.
+        if kind != Kind::Rest {
+            options.storage.splice(..0, credentials::storage_options(&config));
+        }
         let backend: Arc<dyn Backend> = match kind {
             Kind::Warehouse => Arc::new(warehouse::Warehouse::new(config)?),
             #[cfg(not(feature = "rest"))]

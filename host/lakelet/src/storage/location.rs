@@ -73,7 +73,7 @@ fn check_option_names(options: &Options) -> Result<()> {
     match options.storage.iter().find(|(name, _)| !is_option(name)) {
         Some((name, _)) => Err(Error::invalid(format!(
             "unknown storage option `{name}`; they are named like the environment variables, \
-             as in aws_endpoint_url, aws_region and aws_access_key_id"
+             as in aws_endpoint_url and aws_region, or as in Paimon, as in s3.endpoint"
         ))),
         None => Ok(()),
     }
@@ -85,7 +85,7 @@ fn is_option(name: &str) -> bool {
         return true;
     }
     #[cfg(feature = "cloud")]
-    if cloud::is_option(name) {
+    if cloud::is_option(name) || super::is_paimon_option(name) {
         return true;
     }
     // Only the clouds' clients know their names.

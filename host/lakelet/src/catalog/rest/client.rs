@@ -1,6 +1,7 @@
 //! Requests to a REST catalog, and what their failures allow us to conclude.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -15,6 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tracing::{debug, info};
 
+use super::dlf::Dlf;
 use crate::catalog::cancelled;
 use crate::catalog::config::Config;
 use crate::storage::{block_on, redact};
@@ -33,6 +35,8 @@ pub(super) struct Client {
     base: String,
     headers: HeaderMap,
     secrets: Vec<String>,
+    /// As in Java, it follows the user's options alone, since they name files and services with credentials.
+    dlf: Option<Arc<Dlf>>,
 }
 
 /// A request that did not succeed. Its error is an unknown outcome if the catalog may have changed something.
@@ -81,11 +85,12 @@ impl Client {
             Error::new(ErrorKind::Storage, format!("cannot make a client for the catalog: {error}"))
         })?;
         let base = base_url(config.get("uri").unwrap_or_default())?;
-        Self::with(config, http, base)
+        config.only("token.provider", &["bear", "dlf"])?;
+        let dlf = Dlf::of(&config, &http)?.map(Arc::new);
+        Self::with(config, http, base, dlf)
     }
 
-    fn with(config: Config, http: HttpClient, base: String) -> Result<Self> {
-        config.only("token.provider", &["bear"])?;
+    fn with(config: Config, http: HttpClient, base: String, dlf: Option<Arc<Dlf>>) -> Result<Self> {
         let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         let bearer = config.get("token").map(|token| format!("Bearer {token}"));
         for (name, value) in config.prefixed("header.").chain(bearer.as_deref().map(|it| (AUTHORIZATION.as_str(), it)))
@@ -98,7 +103,7 @@ impl Client {
         // Any header may hold a key, alone or after a word such as `Basic`. Short ones would blank out ordinary words.
         let keys = config.prefixed("header.").flat_map(|(_, value)| value.split(' ')).filter(|word| word.len() >= 6);
         let secrets = keys.chain(config.get("token")).map(str::to_owned).collect();
-        Ok(Self { config, http, base, headers, secrets })
+        Ok(Self { config, http, base, headers, secrets, dlf })
     }
 
     /// A client with the server's defaults under the user's options, and its overrides above them.
@@ -108,7 +113,8 @@ impl Client {
             defaults: Option<BTreeMap<String, Option<String>>>,
             overrides: Option<BTreeMap<String, Option<String>>>,
         }
-        let query = self.config.get("warehouse").map(|name| format!("?warehouse={}", escape(name))).unwrap_or_default();
+        let query =
+            self.config.get("warehouse").map(|name| format!("?warehouse={}", self.escape(name))).unwrap_or_default();
         let answer = self.request(&Method::GET, &format!("{}/config{query}", self.base), Bytes::new(), cancel);
         let Served { defaults, overrides } = parse(&answer.map_err(|fault| {
             let message = format!("{} is no Paimon REST catalog, or has no such `warehouse`", self.base);
@@ -118,12 +124,24 @@ impl Client {
         let all: BTreeMap<_, _> =
             defaults.into_iter().flatten().chain(own).chain(overrides.into_iter().flatten()).collect();
         let config = Config(all.into_iter().filter_map(|(key, value)| Some((key, value?))).collect());
-        Self::with(config, self.http.clone(), self.base.clone())
+        Self::with(config, self.http.clone(), self.base.clone(), self.dlf.clone())
+    }
+
+    /// DLF signs the escaped text, so it gets Java's own spelling.
+    fn escape(&self, text: &str) -> String {
+        match self.dlf {
+            Some(_) => url::form_urlencoded::byte_serialize(text.as_bytes()).collect(),
+            None => utf8_percent_encode(text, ESCAPED).collect(),
+        }
+    }
+
+    fn redact(&self, text: &str) -> String {
+        redact(text, &[self.secrets.clone(), self.dlf.as_ref().map(|dlf| dlf.secrets()).unwrap_or_default()].concat())
     }
 
     fn url(&self, path: &[&str]) -> String {
         let parts = self.config.get("prefix").into_iter().chain(path.iter().copied());
-        parts.fold(self.base.clone(), |url, part| format!("{url}/{}", escape(part)))
+        parts.fold(self.base.clone(), |url, part| format!("{url}/{}", self.escape(part)))
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &[&str], cancel: &CancelToken) -> Answer<T> {
@@ -146,7 +164,7 @@ impl Client {
             if cancel.is_cancelled() {
                 return Err(cancelled().into());
             }
-            query = format!("?pageToken={}", escape(token));
+            query = format!("?pageToken={}", self.escape(token));
         }
     }
 
@@ -201,29 +219,19 @@ impl Client {
         url: &str,
         body: Bytes,
     ) -> Result<std::result::Result<(u16, Bytes), HttpError>> {
-        let mut request = HttpRequest::new(body.into());
+        let mut request = HttpRequest::new(body.clone().into());
         *request.uri_mut() = url.parse().map_err(|_| Error::invalid("the catalog's URL is invalid or too long"))?;
         (*request.method_mut(), *request.headers_mut()) = (method.clone(), self.headers.clone());
-        let http = self.http.clone();
-        let exchange = async move {
-            let response = http.execute(request).await?;
-            let (status, mut chunks) = (response.status().as_u16(), response.into_body().bytes_stream());
-            let mut body = Vec::new();
-            while let Some(chunk) = chunks.try_next().await? {
-                body.extend_from_slice(&chunk);
-                if body.len() > LARGEST_ANSWER {
-                    return Err(HttpError::new_boxed(HttpErrorKind::Decode, "the answer is too large".into()));
-                }
-            }
-            Ok((status, body.into()))
-        };
-        let died = |message: String| Err(HttpError::new_boxed(HttpErrorKind::Unknown, message.into()));
-        Ok(block_on(async { Ok(exchange.await) }).unwrap_or_else(|failure| died(failure.message)))
+        if let Some(dlf) = &self.dlf {
+            // Java signs the path from `/v1` on, without that of the catalog's URL.
+            dlf.sign(method, &url[self.base.len() - "/v1".len()..], &body, request.headers_mut())?;
+        }
+        Ok(execute(&self.http, request))
     }
 
     fn no_answer(&self, error: &HttpError) -> Error {
         let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-        let cause = redact(&chain.last().map(ToString::to_string).unwrap_or_default(), &self.secrets);
+        let cause = self.redact(&chain.last().map(ToString::to_string).unwrap_or_default());
         Error::new(ErrorKind::Storage, format!("the catalog at {} gave no answer: {cause}", self.base))
     }
 
@@ -231,9 +239,12 @@ impl Client {
     fn refusal(&self, status: u16, body: &[u8]) -> Fault {
         let body: Value = serde_json::from_slice(body).unwrap_or_default();
         let said = body["message"].as_str().filter(|text| !text.is_empty());
-        let said = said.map(|text| format!(": {}", redact(text, &self.secrets))).unwrap_or_default();
+        let said = said.map(|text| format!(": {}", self.redact(text))).unwrap_or_default();
         let (kind, advice) = match status {
             400 => (ErrorKind::InvalidInput, ""),
+            401 | 403 if self.dlf.is_some() => {
+                (ErrorKind::Storage, "; check the `dlf.` options, what the key permits, and this machine's clock")
+            }
             401 => (ErrorKind::Storage, "; check the catalog option `token`"),
             403 => (ErrorKind::Storage, "; check what the token permits"),
             501 => (ErrorKind::Unsupported, ""),
@@ -260,8 +271,23 @@ fn base_url(uri: &str) -> Result<String> {
     }
 }
 
-fn escape(text: &str) -> impl std::fmt::Display {
-    utf8_percent_encode(text, ESCAPED)
+/// The status and the whole body.
+pub(super) fn execute(http: &HttpClient, request: HttpRequest) -> std::result::Result<(u16, Bytes), HttpError> {
+    let http = http.clone();
+    let exchange = async move {
+        let response = http.execute(request).await?;
+        let (status, mut chunks) = (response.status().as_u16(), response.into_body().bytes_stream());
+        let mut body = Vec::new();
+        while let Some(chunk) = chunks.try_next().await? {
+            body.extend_from_slice(&chunk);
+            if body.len() > LARGEST_ANSWER {
+                return Err(HttpError::new_boxed(HttpErrorKind::Decode, "the answer is too large".into()));
+            }
+        }
+        Ok((status, body.into()))
+    };
+    let died = |message: String| Err(HttpError::new_boxed(HttpErrorKind::Unknown, message.into()));
+    block_on(async { Ok(exchange.await) }).unwrap_or_else(|failure| died(failure.message))
 }
 
 /// serde's own message would quote the value, which may be a credential.

@@ -1,6 +1,7 @@
 //! Paimon's REST catalog, which makes a table's snapshots, schemas and branches itself.
 
 mod client;
+mod dlf;
 mod table;
 mod vended;
 

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::Description;
 use super::client::{Answer, Client, parse};
-use super::vended::Lease;
-use crate::catalog::credentials::{plain_location, storage_options};
+use super::vended::{Lease, served_options};
+use crate::catalog::credentials::plain_location;
 use crate::catalog::kept::{Entry, Keeper, json_object, read_optional};
 use crate::catalog::name::{Name, check_part};
 use crate::catalog::{Branches, as_failure, exists, no_table, require};
@@ -49,8 +49,7 @@ impl RestTable {
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
         }
-        let mut options = options.clone();
-        options.storage.splice(..0, storage_options(&client.config));
+        let options = served_options(options, &client.config, &schema["options"])?;
         let location = plain_location(&path).to_owned();
         let files = match client.config.flag("data-token.enabled", false)? && !is_external {
             true => Files::Vended(Mutex::default()),
@@ -79,7 +78,9 @@ impl RestTable {
             return Ok(Arc::clone(&lease.files));
         }
         let token = self.get(None, &["token"]).map_err(Error::from);
-        match token.and_then(|token| Lease::new(token, &self.location, &self.options, lease.as_ref())) {
+        match token
+            .and_then(|token| Lease::new(token, &self.client.config, &self.location, &self.options, lease.as_ref()))
+        {
             Ok(new) => Ok(Arc::clone(&lease.insert(new).files)),
             Err(error) => lease.as_mut().and_then(|old| old.prolong().then(|| Arc::clone(&old.files))).ok_or(error),
         }

@@ -2,21 +2,16 @@
 
 use object_store::path::Path;
 
+use crate::storage::paimon_names::Cloud;
 use crate::{Error, ErrorKind, Result};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cloud {
-    S3,
-    Oss,
-    Gcs,
-    Azure,
-}
 
 #[derive(Clone, Debug)]
 pub(in crate::storage) struct Address {
     pub(super) cloud: Cloud,
     /// The scheme and the bucket, as in `s3://lake`.
     pub(super) bucket_url: String,
+    /// On Azure, in lower case.
+    pub(super) account: Option<String>,
     pub(super) prefix: Path,
 }
 
@@ -27,10 +22,11 @@ impl Address {
             "s3" | "s3a" => Cloud::S3,
             "oss" => Cloud::Oss,
             "gs" => Cloud::Gcs,
-            "az" | "azure" | "abfs" | "abfss" => Cloud::Azure,
+            "az" | "azure" | "abfs" | "abfss" | "wasb" | "wasbs" => Cloud::Azure,
             _ => {
-                let message =
-                    format!("`{scheme}` URLs are not supported; use a path, or file, s3, oss, gs, az, abfss or hdfs");
+                let message = format!(
+                    "`{scheme}` URLs are not supported; use a path, or file, s3, oss, gs, az, abfss, wasbs or hdfs"
+                );
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
         };
@@ -48,7 +44,8 @@ impl Address {
             return Err(Error::new(ErrorKind::Unsupported, "OneLake is not supported: it refuses deletes in batches"));
         }
         let prefix = Path::parse(prefix).map_err(|error| Error::invalid(format!("invalid URL: {error}")))?;
-        Ok(Self { cloud, bucket_url: format!("{scheme}://{bucket}"), prefix })
+        let account = bucket.split_once('@').and_then(|(_, host)| host.split('.').next()).map(str::to_ascii_lowercase);
+        Ok(Self { cloud, bucket_url: format!("{scheme}://{bucket}"), account, prefix })
     }
 
     /// The bucket's name, or on Azure the container's.

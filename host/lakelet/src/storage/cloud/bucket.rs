@@ -12,8 +12,10 @@ use tokio::sync::OnceCell;
 use tracing::info;
 
 use super::attempts::Attempts;
+use super::credentials::Secrets;
 use super::{Address, explain, unless_missing};
 use crate::storage::{Allowance, Failure, ObjectInfo, Outcome, PublishOutcome, ReadRequest, Version, temporary_name};
+use crate::sync::lock;
 
 const PUT_TRIES: u32 = 4;
 const LOOKS_AT_ONCE: usize = 32;
@@ -22,8 +24,7 @@ pub(super) struct Bucket {
     pub objects: Arc<dyn ObjectStore>,
     condition: Condition,
     address: Address,
-    /// What no message may contain.
-    secrets: Vec<String>,
+    secrets: Secrets,
     /// Set once the store is known to honour conditional puts.
     honours_conditions: OnceCell<()>,
 }
@@ -45,7 +46,7 @@ enum Creation {
 }
 
 impl Bucket {
-    pub fn new(objects: Arc<dyn ObjectStore>, address: &Address, secrets: Vec<String>, needs_probe: bool) -> Self {
+    pub fn new(objects: Arc<dyn ObjectStore>, address: &Address, secrets: Secrets, needs_probe: bool) -> Self {
         let honours_conditions = OnceCell::new_with((!needs_probe).then_some(()));
         Self { objects, condition: Condition::Standard, address: address.clone(), secrets, honours_conditions }
     }
@@ -65,7 +66,7 @@ impl Bucket {
     }
 
     pub fn failure(&self, verb: &str, path: &str, error: &Error) -> Failure {
-        let (kind, cause) = explain::cause(error, &self.secrets);
+        let (kind, cause) = explain::cause(error, &lock(&self.secrets));
         Failure { kind, message: format!("cannot {verb} {}: {cause}", self.url(path)) }
     }
 

@@ -7,7 +7,7 @@ use object_store::ObjectStore;
 
 use super::Address;
 use crate::storage::redact;
-use crate::{Error, Options, Result};
+use crate::{Error, Result};
 
 /// object_store's 30 seconds are too few for a full throttle of parts on a slow link.
 const REQUEST_TIMEOUT: &str = "90s";
@@ -15,10 +15,15 @@ const SECRET_NAMES: [&str; 5] = ["key", "secret", "token", "password", "sas"];
 /// Shorter values would blank out ordinary words.
 const SHORTEST_SECRET: usize = 6;
 
-type Pairs<K> = Vec<(K, String)>;
+pub(super) type Pairs<K> = Vec<(K, String)>;
 
 pub(super) fn normal_name(name: &str) -> String {
     name.trim().to_ascii_lowercase().replace('-', "_")
+}
+
+/// As object_store reads a flag.
+pub(super) fn is_true(value: &str) -> bool {
+    ["true", "1", "on", "yes", "y"].iter().any(|yes| value.eq_ignore_ascii_case(yes))
 }
 
 /// One cloud's settings.
@@ -28,7 +33,7 @@ pub(super) struct Configuration<K> {
 }
 
 impl<K: FromStr + AsRef<str> + PartialEq> Configuration<K> {
-    pub fn read(prefix: &str, options: &Options) -> Self {
+    pub fn read(prefix: &str, options: &[(String, String)]) -> Self {
         let known = |(name, value): (String, String)| Some((normal_name(&name).parse().ok()?, value.trim().to_owned()));
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
@@ -36,15 +41,32 @@ impl<K: FromStr + AsRef<str> + PartialEq> Configuration<K> {
         let default = ("timeout".to_owned(), REQUEST_TIMEOUT.to_owned());
         Self {
             environment: std::iter::once(default).chain(variables).filter_map(known).collect(),
-            options: options.storage.iter().cloned().filter_map(known).collect(),
+            options: options.iter().cloned().filter_map(known).collect(),
         }
     }
 
     /// Settings that belong together come from one source, or a stale variable would spoil an option.
     pub fn keep_together(&mut self, group: &[K]) {
-        if self.options.iter().any(|(key, _)| group.contains(key)) {
+        if self.has_option(group) {
             self.environment.retain(|(key, _)| !group.contains(key));
         }
+    }
+
+    pub fn remove(&mut self, keys: &[K]) {
+        self.environment.retain(|(key, _)| !keys.contains(key));
+        self.options.retain(|(key, _)| !keys.contains(key));
+    }
+
+    pub fn add_defaults(&mut self, defaults: Pairs<K>) {
+        self.environment.splice(..0, defaults);
+    }
+
+    pub fn has_option(&self, keys: &[K]) -> bool {
+        self.options.iter().any(|(key, _)| keys.contains(key))
+    }
+
+    pub fn has_any(&self, keys: &[K]) -> bool {
+        self.all().any(|(key, _)| keys.contains(key))
     }
 
     /// Later ones win.
@@ -68,9 +90,8 @@ impl<K: FromStr + AsRef<str> + PartialEq> Configuration<K> {
         let url = url::Url::parse(endpoint).ok().filter(|url| url.has_host());
         let url = url.filter(|_| endpoint.bytes().all(|byte| byte.is_ascii_graphic()));
         let allowed = allow_http.to_ascii_lowercase().parse().ok().and_then(|key| self.get(&key));
-        let is_false = |text: &str| ["false", "0", "off", "no", "n"].iter().any(|no| text.eq_ignore_ascii_case(no));
         match url.as_ref().map(url::Url::scheme) {
-            Some("http") if allowed.is_none_or(is_false) => {
+            Some("http") if !allowed.is_some_and(is_true) => {
                 Err(Error::invalid(format!("the endpoint is not encrypted; set {allow_http}=true to use it")))
             }
             Some("http" | "https") => Ok(()),

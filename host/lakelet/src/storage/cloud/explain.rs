@@ -4,6 +4,7 @@
 
 use object_store::Error;
 
+use super::credentials::NoCredentials;
 use crate::storage::{FailureKind, redact};
 
 const STATUS: &str = "status code: ";
@@ -23,6 +24,9 @@ fn is_missing_bucket(text: &str) -> bool {
 
 /// Never `not-found`, which only a read may conclude.
 pub(super) fn cause(error: &Error, secrets: &[String]) -> (FailureKind, String) {
+    if let Some(missing) = causes(error).find(|cause| cause.is::<NoCredentials>()) {
+        return (FailureKind::Failed, redact(&missing.to_string(), secrets));
+    }
     let text = error.to_string();
     let status = text.split_once(STATUS).map(|(_, rest)| rest.split(':').next().unwrap_or(rest));
     let detail = match (status, element(&text, "Code")) {
@@ -56,11 +60,14 @@ fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
     Some(xml.split_once(&format!("<{name}>"))?.1.split_once('<')?.0)
 }
 
+fn causes(error: &Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error as &(dyn std::error::Error + 'static)), |error| error.source())
+}
+
 /// The message of a failed connection leaves out why it failed.
 fn with_root_cause(text: &str, error: &Error) -> String {
     let text = text.split_once(" error: ").filter(|_| text.starts_with("Generic ")).map_or(text, |(_, rest)| rest);
-    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    match chain.last().map(ToString::to_string) {
+    match causes(error).last().map(ToString::to_string) {
         Some(root) if !text.contains(&root) => format!("{text}: {root}"),
         _ => text.to_owned(),
     }

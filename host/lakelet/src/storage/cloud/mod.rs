@@ -2,11 +2,16 @@
 
 mod address;
 mod attempts;
+mod aws;
+mod azure;
 mod bucket;
 mod configuration;
 mod connect;
+mod credentials;
 mod explain;
 mod folders;
+mod gcs;
+mod hadoop;
 mod oss;
 #[cfg(test)]
 mod tests;
@@ -40,7 +45,7 @@ impl CloudStore {
     #[cfg(test)]
     pub fn in_memory() -> Self {
         let address = Address::parse("s3", "lake/shop.db/100%25 #1").unwrap();
-        Self::new(Bucket::new(Arc::new(object_store::memory::InMemory::new()), &address, Vec::new(), true))
+        Self::new(Bucket::new(Arc::new(object_store::memory::InMemory::new()), &address, Arc::default(), true))
     }
 }
 

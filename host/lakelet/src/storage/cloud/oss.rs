@@ -9,7 +9,8 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as S3Key};
 use super::Address;
 use super::bucket::{Bucket, Condition};
 use super::configuration::Configuration;
-use crate::{Error, Options, Result};
+use super::credentials::Secrets;
+use crate::{Error, Result};
 
 /// One of OSS's settings, as the S3 client knows it.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +37,7 @@ impl AsRef<str> for OssKey {
     }
 }
 
-pub(super) fn connect(address: &Address, options: &Options, builder: AmazonS3Builder) -> Result<Bucket> {
+pub(super) fn connect(address: &Address, options: &[(String, String)], builder: AmazonS3Builder) -> Result<Bucket> {
     let mut settings = Configuration::<OssKey>::read("OSS_", options);
     settings.keep_together(&[S3Key::AccessKeyId, S3Key::SecretAccessKey, S3Key::Token].map(OssKey));
     let get = |key| settings.get(&OssKey(key));
@@ -62,7 +63,8 @@ pub(super) fn connect(address: &Address, options: &Options, builder: AmazonS3Bui
     let forbid = (HeaderName::from_static("x-oss-forbid-overwrite"), HeaderValue::from_static("true"));
     let condition = Condition::ForbidOverwrite(client(HeaderMap::from_iter([forbid]))?);
     // Versioning can be switched on at any time, so nobody can vouch for a bucket.
-    Ok(Bucket::new(client(HeaderMap::new())?, address, settings.secrets(), true).with_condition(condition))
+    let secrets = Secrets::new(settings.secrets().into());
+    Ok(Bucket::new(client(HeaderMap::new())?, address, secrets, true).with_condition(condition))
 }
 
 /// Where a bucket's requests go.

@@ -184,10 +184,10 @@ fn an_endpoint_gives_its_region_and_takes_the_bucket() {
         ("s3-external-1.amazonaws.com", None),
         ("s3.eu-west-1.example.com", None),
     ] {
-        assert_eq!(connect::region_in(&format!("https://{host}")), region);
+        assert_eq!(aws::region_in(&format!("https://{host}")), region);
     }
     for endpoint in ["https://example.com", "https://lake.example.com"] {
-        assert_eq!(connect::with_bucket(endpoint, "s3://lake"), "https://lake.example.com");
+        assert_eq!(aws::with_bucket(endpoint, "s3://lake"), "https://lake.example.com");
     }
 }
 
