@@ -196,8 +196,9 @@ def test_orc_times_do_not_depend_on_javas_zone(lakelet, disk, tmp_path, zone):
             writer.create(place, definition)
             writer.write(place, rows)
         assert java.rows(ours) == lakelet.rows(theirs) == rows
-    error = lakelet.error("write", theirs, lakelet.input(theirs, rows))
-    assert (error["option"], error["column"]) == ("orc.timestamp-ltz.legacy.type", "z")
+        lakelet.write(theirs, rows)
+        lakelet.compact(theirs)
+        assert_same_rows(java.rows(theirs), rows * 2)
 
 
 @pytest.mark.parametrize(

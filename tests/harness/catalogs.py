@@ -112,6 +112,13 @@ class CatalogJava(Java):
     def tables(self) -> list[str]:
         return sorted(self._call("tables", self._catalog.table()))
 
+    def partitions(self, table: Table) -> Any:
+        """The values of each, by column."""
+        return self._call("catalog-partitions", table)
+
+    def add_partition(self, table: Table, values: dict[str, str]) -> None:
+        self._call("add-partition", table, values=values)
+
     def drop(self, table: Table) -> None:
         self._call("drop", table)
 

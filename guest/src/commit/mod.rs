@@ -14,6 +14,7 @@ pub mod iceberg;
 pub mod input_log;
 mod isolation;
 mod manifests;
+mod metastore;
 pub mod overwrite;
 mod placement;
 mod precompact;

@@ -222,6 +222,7 @@ impl Publisher {
 
         let parent_uuid = head.0.as_ref().and_then(|parent| parent.uuid.clone());
         let mut context = vec![("partition-statistics".to_owned(), partition_statistics(&layout, &draft.entries)?)];
+        context.extend(super::metastore::context(&self.table, &layout, head, &draft)?);
         context.extend(parent_uuid.map(|uuid| ("parent-uuid".to_owned(), uuid)));
         let path = Snapshot::path(snapshot.id);
         let json = snapshot.to_json()?;

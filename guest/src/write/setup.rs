@@ -87,7 +87,7 @@ fn row_rules(layout: &Layout, merging: &EngineOptions, settings: &RowSettings) -
     let sequence_fields = merging.sequence_fields.iter().map(|&place| &layout.fields()[place].name);
     Ok(RowRules {
         kinds,
-        needed_to_retract: layout.schema.primary_keys.iter().chain(sequence_fields).cloned().collect(),
+        needed_to_retract: layout.schema.key_columns().iter().chain(sequence_fields).cloned().collect(),
         accepts_retractions: layout.has_key(),
         ignore_delete: merging.ignore_delete && !merging.refuses_deletes,
         ignore_update_before: options.flag("ignore-update-before", false)?,

@@ -35,7 +35,7 @@ pub struct Update {
 
 impl Edits {
     pub fn new(columns: &Rc<[Column]>, description: &Description, rules: RowRules) -> Self {
-        let (key, partition) = (description.primary_key.clone(), description.partition_by.clone());
+        let (key, partition) = (rules.key_columns.clone(), description.partition_by.clone());
         let defaulted = description.columns.iter().filter(|column| column.default.is_some());
         let defaulted = defaulted.map(|column| column.name.clone()).collect();
         Self { columns: Rc::clone(columns), key, partition, defaulted, rules }

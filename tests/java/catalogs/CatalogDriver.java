@@ -1,5 +1,6 @@
 import java.io.IOException;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.FutureTask;
@@ -29,10 +30,13 @@ public final class CatalogDriver {
             case "serve-hive" -> (hive = new Metastore(text(request, "folder"))).port();
             case "lose-reply" -> hive.loseReply(text(request, "call"));
             case "entry" -> hive.entry(database, name.getObjectName());
+            case "refuse" -> hive.refuse(text(request, "call"));
+            case "partitions" -> hive.partitions(database, name.getObjectName());
+            case "catalog-partitions" -> catalog(request).listPartitions(name).stream().map(each -> each.spec()).toList();
             case "locks" -> hive.locks(database);
             case "databases" -> catalog(request).listDatabases();
             case "tables" -> catalog(request).listTables(database);
-            case "vend", "create-text-table", "drop", "lock", "unlock" -> change(name, request);
+            case "vend", "add-partition", "create-text-table", "drop", "lock", "unlock" -> change(name, request);
             default -> Driver.serve(catalog(request), request);
         };
     }
@@ -41,6 +45,7 @@ public final class CatalogDriver {
         switch (text(request, "action")) {
             case "vend" -> rest.vend(name, pairs(request.get("credentials")), request.get("expiry").asLong());
             case "create-text-table" -> hive.createTextTable(name.getDatabaseName(), name.getObjectName(), pairs(request.path("properties")));
+            case "add-partition" -> catalog(request).createPartitions(name, List.of(pairs(request.get("values"))));
             case "drop" -> catalog(request).dropTable(name, false);
             case "lock" -> lock((HiveCatalog) DelegateCatalog.rootCatalog(catalog(request)), name);
             default -> {

@@ -25,6 +25,7 @@ final class Metastore {
     private final TServerSocket socket = new TServerSocket(new InetSocketAddress("127.0.0.1", 0));
     private final ThreadLocal<TTransport> caller = new ThreadLocal<>();
     private final AtomicReference<String> doomedCall = new AtomicReference<>();
+    private final AtomicReference<String> refusedCall = new AtomicReference<>();
 
     Metastore(String folder) throws Exception {
         System.setProperty("derby.stream.error.file", folder + "/derby.log");
@@ -52,6 +53,10 @@ final class Metastore {
     private IHMSHandler withLostReplies() {
         InvocationHandler calls =
                 (proxy, method, arguments) -> {
+                    if (method.getName().equals(refusedCall.get())) {
+                        refusedCall.set(null);
+                        throw new MetaException("the test refuses this call");
+                    }
                     try {
                         return method.invoke(handler, arguments);
                     } catch (InvocationTargetException thrown) {
@@ -75,6 +80,11 @@ final class Metastore {
         return doomedCall.getAndSet(call);
     }
 
+    /** The next such call fails and has no effect. Gives the one still awaited. */
+    String refuse(String call) {
+        return refusedCall.getAndSet(call);
+    }
+
     /** What Hive's own tools see of a table. */
     Map<String, Object> entry(String database, String name) throws Exception {
         Table table = handler.get_table(database, name);
@@ -89,6 +99,19 @@ final class Metastore {
                 "columns", columns,
                 "location", storage.getLocation(),
                 "formats", List.of(storage.getInputFormat(), storage.getOutputFormat(), storage.getSerdeInfo().getSerializationLib()));
+    }
+
+    /** The partitions that Hive's own tools see. */
+    List<Map<String, Object>> partitions(String database, String name) throws Exception {
+        List<Map<String, Object>> found = new ArrayList<>();
+        for (Partition each : handler.get_partitions(database, name, (short) -1)) {
+            found.add(Map.of(
+                    "values", each.getValues(),
+                    "location", each.getParameters().getOrDefault("paimon_location", each.getSd().getLocation()),
+                    "columns", each.getSd().getCols().stream().map(FieldSchema::getName).toList(),
+                    "format", each.getSd().getInputFormat()));
+        }
+        return found;
     }
 
     /** Makes a table that is not Paimon's. */

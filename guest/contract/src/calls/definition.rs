@@ -117,6 +117,9 @@ reports! {
         pub update_obstacle: Option<String>,
         /// Why writing a delete would not remove the row, or null if it would.
         pub delete_obstacle: Option<String>,
+        /// The columns that tell rows apart: the primary key, and the partition columns unless keys move between
+        /// partitions.
+        pub key_columns: Vec<String>,
         /// The columns that order the rows of one key. Without any, the order of writing does.
         pub sequence_columns: Vec<String>,
         /// The table's own column that holds each row's kind, such as `-D` for a delete.

@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result, while_decoding};
 use crate::base::features::Feature;
 use crate::format::avro_rows::AvroRows;
 use crate::format::blob::{self, BlobReader};
-use crate::format::orc::OrcReader;
+use crate::format::orc::{Instants, OrcReader};
 use crate::format::parquet::{self, ParquetFile};
 use crate::format::ranged::RangedFile;
 use crate::format::row_file::RowReader;
@@ -33,7 +33,7 @@ pub struct Request<'a> {
     pub stored: &'a dyn Fn() -> Result<Vec<Field>>,
     pub rows: u64,
     pub selection: Option<&'a [Range<usize>]>,
-    pub shifts_orc_instants: bool,
+    pub orc_instants: Instants,
     pub batch_bytes: u64,
 }
 
@@ -75,7 +75,7 @@ impl StoredFile {
         let path = file.path.clone();
         let reader: Box<dyn RowSource> = match format {
             Some(FileFormat::Orc) if Feature::Orc.is_built() => {
-                Box::new(OrcReader::open(file, wanted, request.shifts_orc_instants, batch_bytes)?)
+                Box::new(OrcReader::open(file, wanted, request.orc_instants, batch_bytes)?)
             }
             None if Feature::Blob.is_built() => {
                 Box::new(BlobReader::open(file, wanted.first().map_or("", |field| &field.name), batch_bytes)?)

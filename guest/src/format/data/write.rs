@@ -17,7 +17,7 @@ use crate::format::tree::batch_of;
 #[cfg(feature = "vortex")]
 use crate::format::vortex::VortexWriter;
 use crate::format::{avro_blocks, orc, row_file};
-use crate::model::schema::{FileFormat, FileOptions, LEGACY_ORC_INSTANTS, Layout};
+use crate::model::schema::{FileFormat, FileOptions, Layout};
 use crate::model::types::{Field, TypeKind};
 use crate::rows::convert::{read_ipc, write_ipc};
 
@@ -46,17 +46,10 @@ const HAS_OTHER_FORMATS: bool =
 /// Whether files of this format can hold the table's columns.
 pub fn check_writable(layout: &Layout, options: &FileOptions) -> Result<()> {
     let fields = layout.fields();
-    let is_instant = |kind: &TypeKind| matches!(kind, TypeKind::Timestamp { instant: true, .. });
     let fits = match options.format {
-        FileFormat::Orc if Feature::Orc.is_built() => {
-            let instants = fields.iter().find(|field| field.data_type.kind.find(&is_instant).is_some());
-            if let Some(field) = instants.filter(|_| layout.schema.options.shifts_orc_instants().unwrap_or(true)) {
-                let message = format!(
-                    "until `{LEGACY_ORC_INSTANTS}` is false, each JVM reads this column's ORC values shifted by its own \
-                     time zone; where all have run in UTC, setting it changes nothing"
-                );
-                return Err(Error::unsupported(message).in_column(&field.name).for_option(LEGACY_ORC_INSTANTS));
-            }
+        FileFormat::Orc if Feature::Orc.is_built() => orc::check_fields(fields),
+        // Java still writes ORC there.
+        FileFormat::Parquet if Feature::Orc.is_built() && layout.schema.has_shifted_instants() => {
             orc::check_fields(fields)
         }
         FileFormat::Avro if Feature::Avro.is_built() => avro_blocks::header(fields, options.codec).map(drop),

@@ -10,12 +10,13 @@ use super::integers::{Kind, Runs};
 use super::proto::{self, kind, role};
 use super::schema::fits;
 use super::stream::{Source, Stream};
-use super::time::Clock;
+use super::time::{Clock, Instants};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_BATCH_BYTES;
 use crate::format::tree::{inner_types, nest};
 use crate::format::varint::unzigzag;
 use crate::model::datum::{self, Datum};
+use crate::model::schema::LEGACY_ORC_INSTANTS;
 use crate::model::types::TypeKind;
 
 /// The most values or bytes that one read may claim to have.
@@ -27,7 +28,7 @@ pub(super) struct Streams<'a> {
     pub footer: &'a proto::StripeFooter,
     /// By column and role.
     pub opened: HashMap<(u32, u32), Stream>,
-    pub shifts_instants: bool,
+    pub instants: Instants,
 }
 
 impl Streams<'_> {
@@ -45,10 +46,19 @@ impl Streams<'_> {
     }
 
     fn clock(&self, is_instant: bool) -> Result<Clock> {
-        let name =
-            self.footer.writer_timezone.as_deref().filter(|_| !is_instant || self.shifts_instants).unwrap_or("UTC");
+        let path = &self.source.file.path;
+        let name = match (self.footer.writer_timezone.as_deref(), self.instants) {
+            (_, Instants::AsStored) if is_instant => "UTC",
+            (None, Instants::Shifted) if is_instant => {
+                let message = format!(
+                    "{path} has instants that Java shifted by its own time zone, which the file does not name; leave \
+                    this work to Flink or Spark, or set `{LEGACY_ORC_INSTANTS}=false` if all have run in UTC"
+                );
+                return Err(Error::unsupported(message).for_option(LEGACY_ORC_INSTANTS));
+            }
+            (name, _) => name.unwrap_or("UTC"),
+        };
         Clock::of_writer(name, is_instant).ok_or_else(|| {
-            let path = &self.source.file.path;
             Error::unsupported(format!("{path} was written in the time zone `{name}`, which this build does not know"))
         })
     }

@@ -9,7 +9,7 @@ use prost::Message;
 use super::columns::{Column, Streams};
 use super::proto::{self, role};
 use super::stream::{Source, Stream};
-use super::{MAGIC, schema};
+use super::{Instants, MAGIC, schema};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::data::RowSource;
 use crate::format::ranged::RangedFile;
@@ -24,7 +24,7 @@ pub struct OrcReader {
     stripes: VecDeque<proto::StripeInformation>,
     /// Each with its place among the types.
     wanted: Vec<(Field, u32)>,
-    shifts_instants: bool,
+    instants: Instants,
     batch_bytes: u64,
     columns: Vec<Column>,
     /// Of the open stripe.
@@ -34,8 +34,8 @@ pub struct OrcReader {
 }
 
 impl OrcReader {
-    /// Reads those of `fields` that the file has. `shifts_instants` is Paimon's legacy reading of them.
-    pub fn open(file: RangedFile, fields: &[Field], shifts_instants: bool, batch_bytes: u64) -> Result<Self> {
+    /// Reads those of `fields` that the file has.
+    pub fn open(file: RangedFile, fields: &[Field], instants: Instants, batch_bytes: u64) -> Result<Self> {
         let length = u64::from(file.tail.last().copied().unwrap_or(0));
         let script = proto::PostScript::decode(file.read_before(file.size.saturating_sub(1), length)?).ok();
         let script = script.filter(|script| script.magic == MAGIC);
@@ -57,16 +57,16 @@ impl OrcReader {
         wanted.sort_by_key(|(_, place)| *place);
         wanted.dedup_by_key(|(_, place)| *place);
         let (stripes, columns) = (stripes.into(), Vec::new());
-        Ok(Self { source, types, stripes, wanted, shifts_instants, batch_bytes, columns, rows_left: 0, batch_rows: 16 })
+        Ok(Self { source, types, stripes, wanted, instants, batch_bytes, columns, rows_left: 0, batch_rows: 16 })
     }
 
     /// Also gives the columns.
     pub(super) fn open_manifest(file: RangedFile) -> Result<(Self, Vec<Field>)> {
-        let Self { types, source, .. } = Self::open(file.clone(), &[], false, 0)?;
+        let Self { types, source, .. } = Self::open(file.clone(), &[], Instants::AsStored, 0)?;
         let Some(TypeKind::Row(fields)) = schema::manifest_type(&types, 0, 0) else {
             return Err(source.file.damaged("its columns are not those of a manifest"));
         };
-        Ok((Self::open(file, &fields, false, 4 << 20)?, fields))
+        Ok((Self::open(file, &fields, Instants::AsStored, 4 << 20)?, fields))
     }
 
     fn read_batch(&mut self) -> Result<Option<RecordBatch>> {
@@ -110,13 +110,8 @@ impl OrcReader {
         let opened = chosen.into_iter().zip(self.source.file.read(&starts)?);
         let opened: HashMap<_, _> =
             opened.map(|((key, range), start)| (key, Stream::new(&self.source, range, start, step))).collect();
-        let mut streams = Streams {
-            source: &self.source,
-            types: &self.types,
-            footer: &footer,
-            opened,
-            shifts_instants: self.shifts_instants,
-        };
+        let mut streams =
+            Streams { source: &self.source, types: &self.types, footer: &footer, opened, instants: self.instants };
         self.wanted.iter().map(|(field, place)| Column::new(&mut streams, *place, &field.data_type.kind)).collect()
     }
 }

@@ -3,10 +3,33 @@
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
+use crate::base::error::Result;
+use crate::model::schema::Layout;
+
 const SECONDS_BEFORE_2015: i64 = 1_420_070_400;
 const NANOS_IN_SECOND: i128 = 1_000_000_000;
 /// Java's `TimeZone` has no history before it, and takes today's standard offset.
 const START_OF_1900: i64 = -2_208_988_800;
+
+/// How to read a TIMESTAMP WITH LOCAL TIME ZONE.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Instants {
+    AsStored,
+    /// Java's legacy writer shifted it by its own zone, which a file names only if it also has a plain TIMESTAMP.
+    Shifted,
+    /// The same, and a zone that is not named is taken to be UTC.
+    ShiftedOrUtc,
+}
+
+impl Instants {
+    pub fn of(layout: &Layout) -> Result<Self> {
+        Ok(match (layout.schema.options.shifts_orc_instants()?, layout.assumes_utc) {
+            (false, _) => Self::AsStored,
+            (true, false) => Self::Shifted,
+            (true, true) => Self::ShiftedOrUtc,
+        })
+    }
+}
 
 /// For a writer in UTC. Before 1970 the seconds count towards zero, so most of the last one has no spelling.
 pub(super) fn encode(nanos: i128) -> Option<(i64, i64)> {

@@ -3,6 +3,7 @@
 use super::Options;
 use crate::base::error::{Error, Result};
 use crate::base::features::require;
+use crate::model::types::{Field, TypeKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileFormat {
@@ -117,6 +118,17 @@ impl Options {
     /// Whether Java's `FieldWriterFactory` stores an instant in ORC shifted by the zone of whichever JVM writes it.
     pub fn shifts_orc_instants(&self) -> Result<bool> {
         self.flag(LEGACY_ORC_INSTANTS, true)
+    }
+
+    pub(super) fn shifts_any_of(&self, fields: &[Field]) -> bool {
+        let is_instant = |kind: &TypeKind| matches!(kind, TypeKind::Timestamp { instant: true, .. });
+        self.shifts_orc_instants() != Ok(false)
+            && fields.iter().any(|field| field.data_type.kind.find(&is_instant).is_some())
+    }
+
+    /// Whether it is the format of any level, or of changelogs.
+    pub fn names_orc(&self) -> bool {
+        self.0.iter().any(|(key, value)| key.contains("file.format") && value.to_lowercase().contains("orc"))
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Layout {
     pub legacy_partition_names: bool,
     /// Empty, or a folder with its closing slash.
     pub data_folder: String,
+    /// Whether an ORC file that does not name its writer's time zone is read as if that was UTC.
+    pub assumes_utc: bool,
 }
 
 impl Layout {
@@ -48,6 +50,7 @@ impl Layout {
             null_partition_name: options.text("partition.default-name").unwrap_or("__DEFAULT_PARTITION__").to_owned(),
             legacy_partition_names: options.flag("partition.legacy-name", true)?,
             data_folder: data_folder(&schema)?,
+            assumes_utc: false,
             partition,
             key,
             schema,
@@ -59,6 +62,11 @@ impl Layout {
         let mut schema = self.schema.clone();
         schema.options.0.insert("bucket".to_owned(), count.to_string());
         Self::new(schema)
+    }
+
+    /// For rows that are only shown or checked. A guess at their time zone must never be stored.
+    pub fn assuming_utc(self) -> Self {
+        Self { assumes_utc: true, ..self }
     }
 
     pub fn fields(&self) -> &[Field] {

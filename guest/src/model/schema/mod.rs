@@ -24,6 +24,9 @@ pub use tracking::{BTREE_COLUMNS, DATA_EVOLUTION, Tracking, lineage_fields, row_
 use crate::base::error::{Error, Result, suggestion};
 use crate::model::types::Field;
 
+/// The option by which a Hive metastore lists a table's partitions.
+pub const IN_METASTORE: &str = "metastore.partitioned-table";
+
 /// One `schema/schema-<id>` file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -81,6 +84,18 @@ impl Schema {
     /// Whether a key can move from one partition to another.
     pub fn key_spans_partitions(&self) -> bool {
         self.has_key() && !self.partition_keys.iter().all(|name| self.primary_keys.contains(name))
+    }
+
+    /// The columns that tell a key table's rows apart. Only dynamic buckets look for a key in other partitions.
+    pub fn key_columns(&self) -> Vec<String> {
+        let is_per_partition = self.has_key() && matches!(self.options.get::<i32>("bucket"), Ok(Some(..-1 | 1..)));
+        let others = self.partition_keys.iter().filter(|name| is_per_partition && !self.primary_keys.contains(name));
+        self.primary_keys.iter().chain(others).cloned().collect()
+    }
+
+    /// Whether Java stores values of this table in ORC shifted by its own time zone.
+    pub fn has_shifted_instants(&self) -> bool {
+        self.options.names_orc() && self.options.shifts_any_of(&self.fields)
     }
 
     /// Where a column is. `role` says in an error what wanted it.

@@ -7,7 +7,7 @@ use roaring::RoaringBitmap;
 use crate::base::error::{Error, Result};
 use crate::base::features::require;
 use crate::format::bucket;
-use crate::model::schema::{BucketMode, DATA_EVOLUTION, EngineOptions, Layout, Options};
+use crate::model::schema::{DATA_EVOLUTION, EngineOptions, Layout, Options};
 use crate::model::types::{Field, TypeKind, arrow_schema};
 use crate::rows::convert::{Converted, RowConverter, RowRules, read_ipc, respelled};
 use crate::rows::engine::Aggregator;
@@ -71,11 +71,7 @@ impl Matching {
 
 /// The columns that tell a key table's rows apart. Unless keys move, the same one in two partitions is two rows.
 fn whole_key(layout: &Layout, named: Option<Vec<usize>>) -> Result<Vec<usize>> {
-    let mut key = layout.schema.positions(&layout.schema.primary_keys, "the primary key")?;
-    if layout.mode != BucketMode::CrossPartition {
-        let others: Vec<_> = layout.partition.iter().filter(|place| !key.contains(place)).copied().collect();
-        key.extend(others);
-    }
+    let key = layout.schema.positions(&layout.schema.key_columns(), "the primary key")?;
     if named.is_some_and(|named| named.len() != key.len() || named.iter().any(|place| !key.contains(place))) {
         let names: Vec<_> = key.iter().map(|&place| layout.fields()[place].name.as_str()).collect();
         let names = names.join(",");

@@ -65,6 +65,7 @@ pub(super) fn check_file(table: &Table, entry: &Entry, problems: &mut Problems) 
         }
         return Ok(());
     }
+    let layout = layout.assuming_utc();
     let projection = Rc::new(Projection::new(table, &layout, layout.fields(), Default::default())?);
     let mut chain = Chain::new(&projection, vec![readable]);
     let mut facts = Facts { stats: vec![ColumnStats::default(); layout.fields().len()], ..Facts::default() };

@@ -27,7 +27,7 @@ impl Flaw {
         let reason = match self {
             Self::Spelling => spelling_hint(kind),
             Self::Range => range_hint(kind),
-            Self::Fraction if matches!(kind, TypeKind::Time(3..)) => {
+            Self::Fraction if matches!(kind, TypeKind::Time(0 | 3..)) => {
                 ", which only a STRING column holds, since Paimon keeps times to the millisecond"
             }
             Self::Fraction => ", which would lose fraction digits",

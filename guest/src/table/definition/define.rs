@@ -30,7 +30,7 @@ pub fn define(mut fields: Vec<Field>, settings: DefinitionSettings, now: i64) ->
         }
         check_default(field)?;
     }
-    if options.0.iter().any(|(key, value)| key.contains("file.format") && value.to_lowercase().contains("orc")) {
+    if options.names_orc() {
         options.set_default(LEGACY_ORC_INSTANTS, "false");
     }
     let schema = Schema {
@@ -193,7 +193,7 @@ mod tests {
         for (settings, option) in [
             ("primary-key=id option.dynamic-bucket.max-buckets=0", "dynamic-bucket.max-buckets"),
             ("primary-key=id partition-by=v option.ignore-delete=true", "ignore-delete"),
-            ("primary-key=id partition-by=v option.bucket=1", "bucket"),
+            ("primary-key=id partition-by=v option.bucket=1 option.sequence.field=v", "sequence.field"),
             ("primary-key=id option.bucket=1 option.row-tracking.enabled=true", "row-tracking.enabled"),
             ("primary-key=id option.bucket=1 option.bucket-key=v", "bucket-key"),
             ("primary-key=v option.bucket=1 option.bucket-function.type=mod", "bucket-function.type"),

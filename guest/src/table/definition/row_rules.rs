@@ -2,7 +2,7 @@
 
 use lakelet_contract::{InsertEffect, RowRules};
 
-use crate::model::schema::{EngineKind, EngineOptions, Schema};
+use crate::model::schema::{EngineKind, EngineOptions, LEGACY_ORC_INSTANTS, Schema};
 
 /// Nothing if the table's options of merging are faulty, which `obstacles` reports.
 pub fn row_rules(schema: &Schema) -> Option<RowRules> {
@@ -26,6 +26,7 @@ pub fn row_rules(schema: &Schema) -> Option<RowRules> {
         insert,
         update_obstacle: update_obstacle(schema, merging.engine),
         delete_obstacle: delete_obstacle(schema, &merging),
+        key_columns: schema.key_columns(),
         sequence_columns: merging.sequence_fields.iter().map(|&place| schema.fields[place].name.clone()).collect(),
         row_kind_column: schema.options.text("rowkind.field").map(|name| name.trim().to_owned()),
     })
@@ -34,6 +35,9 @@ pub fn row_rules(schema: &Schema) -> Option<RowRules> {
 fn update_obstacle(schema: &Schema, engine: EngineKind) -> Option<String> {
     let aggregates = |key: &&String| key.ends_with(".sequence-group") || key.ends_with("aggregate-function");
     match engine {
+        _ if schema.has_shifted_instants() => {
+            Some(format!("until `{LEGACY_ORC_INSTANTS}` is false, an instant that was read may be shifted"))
+        }
         EngineKind::Deduplicate => None,
         EngineKind::PartialUpdate => {
             schema.options.0.keys().find(aggregates).map(|key| format!("`{key}` would merge the row with itself"))
@@ -67,13 +71,15 @@ mod tests {
             ("", (Replace, true, true)),
             ("deduplicate.ignore-delete=true", (Replace, true, false)),
             ("table.delete.behavior=disable", (Replace, true, false)),
+            ("file.format=orc", (Replace, false, true)),
+            ("file.format=orc orc.timestamp-ltz.legacy.type=false", (Replace, true, true)),
             ("merge-engine=First-Row", (Ignore, false, false)),
             ("merge-engine=partial-update", (Patch, true, false)),
             ("merge-engine=partial-update partial-update.remove-record-on-delete=true", (Patch, true, true)),
             ("merge-engine=partial-update fields.a.sequence-group=b", (Patch, false, false)),
             ("merge-engine=aggregation aggregation.remove-record-on-delete=true", (Aggregate, false, true)),
         ] {
-            let rules = row_rules(&Schema::sketch("k INT, a INT, b INT", options)).unwrap();
+            let rules = row_rules(&Schema::sketch("k INT, a INT, b TIMESTAMP_LTZ(3)", options)).unwrap();
             let found = (rules.insert, rules.update_obstacle.is_none(), rules.delete_obstacle.is_none());
             assert_eq!(found, expected, "{options}");
         }

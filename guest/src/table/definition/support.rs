@@ -2,9 +2,11 @@
 
 use super::option_names::unknown_warning;
 use crate::base::error::{Error, Result};
+use crate::base::features::Feature;
 use crate::format::{data, iceberg};
 use crate::model::schema::{
-    BUILT_FILE_INDEXES, BucketMode, EngineKind, EngineOptions, Layout, Schema, merging_warnings,
+    BUILT_FILE_INDEXES, BucketMode, EngineKind, EngineOptions, IN_METASTORE, LEGACY_ORC_INSTANTS, Layout, Schema,
+    merging_warnings,
 };
 use crate::model::types::TypeKind;
 use crate::rows::engine::Aggregator;
@@ -34,7 +36,6 @@ const LIMITED: &[(&str, &str, bool)] = &[
     ("data-evolution.row-sidecar.enabled", "false", false),
     ("data-file.external-paths.strategy", "none", false),
     ("global-index.external-path", "", false),
-    ("metastore.partitioned-table", "false", false),
     ("partition.timestamp-format.strict", "false", false),
     ("commit.callbacks", "", false),
     ("commit.strict-mode.last-safe-snapshot", "", false),
@@ -70,8 +71,6 @@ pub fn obstacles(schema: &Schema) -> Vec<Obstacle> {
     for (key, value) in &options.0 {
         if key.starts_with("fields.") && key.ends_with(".map.storage-layout") {
             add(lacks(key, value), true);
-        } else if key.starts_with("fields.") && key.ends_with(".default-value") {
-            add(lacks(key, value), false);
         }
     }
     for field in &schema.fields {
@@ -106,6 +105,7 @@ fn layout_obstacles(layout: &Layout) -> Vec<Obstacle> {
     errors.extend(engine.err().map(|error| (error, true)));
     let unparsed = [
         layout.all_file_options().err(),
+        schema.options.flag(IN_METASTORE, false).err(),
         schema.options.for_manifests().err(),
         schema.btree_columns().err(),
         iceberg::schema::check(layout).err(),
@@ -123,31 +123,29 @@ fn layout_obstacles(layout: &Layout) -> Vec<Obstacle> {
 fn check_buckets(layout: &Layout) -> Result<()> {
     let options = &layout.schema.options;
     let dedups = || EngineOptions::new(&layout.schema).is_ok_and(|rules| rules.engine == EngineKind::Deduplicate);
+    if layout.schema.key_spans_partitions() {
+        let aggregator = EngineOptions::new(&layout.schema).and_then(|rules| Aggregator::new(&layout.schema, &rules));
+        aggregator.iter().flatten().try_for_each(Aggregator::check_partitions_stay)?;
+    }
     match layout.mode {
-        BucketMode::Fixed | BucketMode::Postponed if layout.schema.key_spans_partitions() => {
-            let message = "the primary key lacks a partition column, so a key may move between partitions; \
-                that needs dynamic buckets (`bucket=-1`)";
-            Err(Error::unsupported(message).for_option("bucket"))
-        }
         BucketMode::CrossPartition if options.ignore_delete()? && dedups() => {
             let message = "with `ignore-delete` a key cannot leave its partition; \
                 the primary key must include every partition column";
             Err(Error::unsupported(message).for_option("ignore-delete"))
         }
-        BucketMode::CrossPartition => {
-            let aggregator =
-                EngineOptions::new(&layout.schema).and_then(|rules| Aggregator::new(&layout.schema, &rules));
-            aggregator.iter().flatten().try_for_each(Aggregator::check_partitions_stay)?;
-            options.growth().map(drop)
-        }
-        BucketMode::Dynamic => options.growth().map(drop),
+        BucketMode::Dynamic | BucketMode::CrossPartition => options.growth().map(drop),
         BucketMode::Postponed => options.first_bucket_count(0, 0).map(drop),
         BucketMode::Unaware | BucketMode::Fixed => Ok(()),
     }
 }
 
 fn lacks(key: &str, value: &str) -> Error {
-    Error::unsupported(format!("this build does not support the table option `{key}={value}`")).for_option(key)
+    let reason = match key {
+        "chain-table.enabled" => ", under which a partition's rows are merged from several branches",
+        "pk-clustering-override" => ", under which files are not sorted by the primary key",
+        _ => "",
+    };
+    Error::unsupported(format!("this build does not support the table option `{key}={value}`{reason}")).for_option(key)
 }
 
 pub fn check_writable(schema: &Schema) -> Result<()> {
@@ -181,7 +179,27 @@ pub fn warnings(schema: &Schema) -> Vec<String> {
                 "the option `{key}` is kept for other engines; this build does not write {kind} indexes"
             ));
         }
+        if key.starts_with("fields.") && key.ends_with(".default-value") {
+            return Some(format!(
+                "the option `{key}` is kept for other engines; like Paimon 2, this build stores and reads nulls as \
+                they are; to replace them, give the column a default with `alter set-default`"
+            ));
+        }
         unknown_warning(key)
     };
-    schema.options.0.keys().filter_map(warning).chain(merging_warnings(schema)).collect()
+    let mut warnings: Vec<_> = schema.options.0.keys().filter_map(warning).chain(merging_warnings(schema)).collect();
+    if schema.key_columns().len() > schema.primary_keys.len() {
+        warnings.push(
+            "the primary key lacks a partition column, and with this `bucket` no writer looks for a key in other \
+            partitions; to move a row, also delete it from its old partition"
+                .to_owned(),
+        );
+    }
+    if Feature::Orc.is_built() && schema.has_shifted_instants() {
+        warnings.push(format!(
+            "new files are Parquet, since each JVM shifts the instants in ORC files by its own time zone; \
+            if all run in UTC, set `{LEGACY_ORC_INSTANTS}=false`"
+        ));
+    }
+    warnings
 }

@@ -10,7 +10,7 @@ use arrow_select::filter::filter;
 use super::evolve::evolve_field;
 use super::untyped::forerunner;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::format::data::{Batches, Request, StoredFile, file_columns, kind_field, sequence_field};
+use crate::format::data::{Batches, Instants, Request, StoredFile, file_columns, kind_field, sequence_field};
 use crate::format::deletion::Vector;
 use crate::format::manifest::{DataFile, Entry, SOURCE_COMPACT};
 use crate::format::paths;
@@ -136,7 +136,7 @@ impl FileRows {
             },
             rows,
             selection,
-            shifts_orc_instants: projection.layout.schema.options.shifts_orc_instants()?,
+            orc_instants: Instants::of(&projection.layout)?,
             batch_bytes,
         })?;
         Ok(Self {

@@ -84,7 +84,7 @@ impl Reader {
         check_readable(&table.schema())?;
         let point = Point::from_settings(point)?;
         let View { head, layout } = View::chosen(table, &point)?;
-        let (scope, layout, columns) = select(layout, &selection)?;
+        let (scope, layout, columns) = select(layout.assuming_utc(), &selection)?;
         let plan = || {
             let (files, deletions) = visible_files(table, &layout, &head, table.live_files(&layout, &head, &scope)?)?;
             Scan::new(table, &layout, &columns, files, deletions)
@@ -102,7 +102,7 @@ impl Reader {
         let ChangesSettings { from, to, selection } = settings.parse()?;
         let head = table.head()?;
         let layout = table.layout_at(table.schema().id)?;
-        let (scope, layout, columns) = select(layout, &selection)?;
+        let (scope, layout, columns) = select(layout.assuming_utc(), &selection)?;
         let fields =
             columns.iter().map(|&place| layout.fields()[place].clone()).chain(changes::added_fields()).collect();
         let changes = Changes::new(table, &layout, &head, columns, scope, (from, to))?;

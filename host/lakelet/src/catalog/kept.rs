@@ -71,6 +71,10 @@ pub(super) fn json_object(path: &str, bytes: &[u8]) -> Outcome<Value> {
     json.ok_or_else(|| Failure::denied(format!("{path} is no JSON object")))
 }
 
+pub(super) fn fact<'a>(context: &'a Context, name: &str) -> Option<&'a str> {
+    context.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+}
+
 pub(super) struct Kept<K>(pub K);
 
 impl<K: Keeper> Kept<K> {

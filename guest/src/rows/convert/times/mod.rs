@@ -41,6 +41,8 @@ impl Clock {
             TypeKind::Date => {
                 return Some(Self { ticks_per_day: 1, step: 1, range: (FIRST_DAY.into(), LAST_DAY.into()) });
             }
+            // Flink 1.x declares every TIME as TIME(0), and stores milliseconds there.
+            TypeKind::Time(0) => (ticks_per_second(TimeUnit::Millisecond), 3),
             TypeKind::Time(precision) => (ticks_per_second(TimeUnit::Millisecond), precision),
             TypeKind::Timestamp { precision, .. } => (ticks_per_second(timestamp_unit(precision)), precision),
             _ => return None,

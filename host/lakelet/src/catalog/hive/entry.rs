@@ -13,11 +13,13 @@ const SERDE: &str = "org.apache.paimon.hive.PaimonSerDe";
 const STORAGE_HANDLER: &str = "org.apache.paimon.hive.PaimonStorageHandler";
 /// Holds the location where the metastore cannot reach the store itself.
 pub(super) const LOCATION_PROPERTY: &str = "paimon_location";
+const IN_METASTORE: &str = "metastore.partitioned-table";
 const LONGEST_COMMENT: usize = 255;
 
 /// Fields of `Table`.
 const TABLE_NAME: i16 = 1;
 const STORAGE: i16 = 7;
+const PARTITION_KEYS: i16 = 8;
 const PROPERTIES: i16 = 9;
 const TABLE_TYPE: i16 = 12;
 
@@ -53,10 +55,10 @@ impl TableEntry {
             storage = storage.with(LOCATION, placement.location.as_str());
         }
         properties.extend(placement.is_external.then(|| ("EXTERNAL".into(), "TRUE".into())));
-        let now = i32::try_from(chrono::DateTime::<chrono::Utc>::from(std::time::SystemTime::now()).timestamp());
-        let (now, retention, partition_keys) = (now.unwrap_or(i32::MAX), i32::MAX, Vec::<Record>::new());
+        let (now, retention, partition_keys) = (now(), i32::MAX, Vec::<Record>::new());
         let table = Record::default().with(TABLE_NAME, name.table.as_str()).with(2, name.database.as_str());
-        let table = table.with(3, owner).with(4, now).with(5, now).with(6, retention).with(8, partition_keys);
+        let table =
+            table.with(3, owner).with(4, now).with(5, now).with(6, retention).with(PARTITION_KEYS, partition_keys);
         let kind = if placement.is_external { "EXTERNAL_TABLE" } else { "MANAGED_TABLE" };
         Self(table.with(STORAGE, storage).with(PROPERTIES, properties).with(TABLE_TYPE, kind))
     }
@@ -86,20 +88,64 @@ impl TableEntry {
             || purges.is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
     }
 
+    /// In lower case.
+    pub fn partition_keys(&self) -> Vec<String> {
+        self.0.records(PARTITION_KEYS).iter().filter_map(|key| key.text(1)).map(str::to_lowercase).collect()
+    }
+
+    /// For a new table, since a metastore never changes them.
+    pub fn with_partition_keys(self, schema: &Value) -> Result<Self> {
+        let keys = listed_keys(schema).map(column).collect::<Result<Vec<_>>>()?;
+        Ok(Self(self.0.with(PARTITION_KEYS, keys)))
+    }
+
+    /// The storage and the properties of a partition in this folder of the table.
+    pub fn place_partition(&self, folder: &str) -> Option<(Record, Properties)> {
+        let (storage, location) =
+            (self.0.record(STORAGE), format!("{}/{folder}", self.location()?.trim_end_matches('/')));
+        Some(match self.0.properties(PROPERTIES).contains_key(LOCATION_PROPERTY) {
+            true => (storage, Properties::from([(LOCATION_PROPERTY.into(), location)])),
+            false => (storage.with(LOCATION, location.as_str()), Properties::new()),
+        })
+    }
+
     /// With the columns and properties of a schema file, in place of those of the one before it.
     pub fn with_schema(&self, before: &Value, schema: &Value, syncs_all: bool) -> Result<Self> {
         if schema["options"].get("metastore.tag-to-partition").is_some() && before.is_null() {
             let message = "this build cannot enter a table with the option `metastore.tag-to-partition` in Hive";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
+        let (keys, wanted) = (self.partition_keys(), listed_keys(schema).map(folded_name).collect::<Vec<_>>());
+        if !wanted.is_empty() && wanted != keys && listed_keys(before).next().is_none() {
+            let message = format!("a Hive metastore takes `{IN_METASTORE}=true` only when a table is made");
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         let mut all = self.0.properties(PROPERTIES);
         let outdated = properties(before, syncs_all);
         all.retain(|key, _| !outdated.contains_key(key));
         all.extend(properties(schema, syncs_all));
-        let columns = items(&schema["fields"]).map(column).collect::<Result<Vec<_>>>()?;
+        let columns = items(&schema["fields"]).filter(|field| !keys.contains(&folded_name(field)));
+        let columns = columns.map(column).collect::<Result<Vec<_>>>()?;
         let storage = self.0.record(STORAGE).with(COLUMNS, columns);
         Ok(Self(self.0.clone().with(STORAGE, storage).with(PROPERTIES, all)))
     }
+}
+
+/// In seconds since 1970.
+pub(super) fn now() -> i32 {
+    chrono::DateTime::<chrono::Utc>::from(std::time::SystemTime::now()).timestamp().try_into().unwrap_or(i32::MAX)
+}
+
+/// The partition columns, if the metastore is to list the partitions.
+fn listed_keys(schema: &Value) -> impl Iterator<Item = &Value> {
+    let is_listed =
+        schema["options"][IN_METASTORE].as_str().is_some_and(|flag| flag.trim().eq_ignore_ascii_case("true"));
+    let names = items(&schema["partitionKeys"]).filter(move |_| is_listed);
+    names.filter_map(|name| items(&schema["fields"]).find(|field| field["name"] == *name))
+}
+
+fn folded_name(field: &Value) -> String {
+    field["name"].as_str().unwrap_or_default().to_lowercase()
 }
 
 fn properties(schema: &Value, syncs_all: bool) -> Properties {

@@ -3,6 +3,7 @@
 mod client;
 mod entry;
 mod lock;
+mod partitions;
 mod table;
 mod thrift;
 

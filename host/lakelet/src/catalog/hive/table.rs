@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::client::{Client, Fault};
 use super::entry::{Placement, TableEntry};
+use super::partitions::Partition;
 use super::thrift::{Properties, Record};
 use super::{Hive, arguments};
 use crate::catalog::kept::{Entry, Keeper, json_object, read_optional};
@@ -44,6 +45,36 @@ impl HiveTable {
         Ok(outcome)
     }
 
+    /// The list changes first, since a failure after the snapshot could neither be reported nor mended by a repeat.
+    fn publish_with_partitions(
+        &self,
+        path: &str,
+        bytes: &[u8],
+        written: &[Partition],
+        dropped: &[Partition],
+    ) -> Outcome<PublishOutcome> {
+        let mut client = self.hive.servers.client();
+        let standing = client.entry(&self.name).and_then(|it| it.ok_or_else(|| no_table(&self.name)));
+        let standing = standing.map_err(as_failure)?;
+        // The option was set outside this catalog, and a metastore gives no partitions to a table that it has.
+        if standing.partition_keys().is_empty() {
+            return self.publish_file(path, bytes);
+        }
+        if read_optional(&*self.files, path)?.is_some() {
+            return Ok(PublishOutcome::Exists);
+        }
+        let mut gone = Vec::new();
+        let outcome = (client.add_partitions(&self.name, &standing, written))
+            .and_then(|()| client.drop_partitions(&self.name, dropped, &mut gone))
+            .map_err(as_failure)
+            .and_then(|()| self.publish_file(path, bytes));
+        let is_ours = || matches!(read_optional(&*self.files, path), Ok(Some(found)) if found == bytes);
+        if !gone.is_empty() && !matches!(outcome, Ok(PublishOutcome::Created)) && !is_ours() {
+            let _ = client.add_partitions(&self.name, &standing, &gone);
+        }
+        outcome
+    }
+
     /// The metastore goes first. It may refuse a schema, and unlike a schema's file its entry can be taken back.
     fn enter_and_publish(&self, entry: &Entry, bytes: &[u8]) -> Outcome<PublishOutcome> {
         if read_optional(&*self.files, entry.path)?.is_some() {
@@ -73,7 +104,8 @@ impl HiveTable {
             (Some(standing), Some(placement)) if !standing.is_at(placement) => Err(exists("table", &self.name)),
             (Some(standing), _) => self.alter(client, &with_schema(standing)?),
             (None, Some(placement)) => {
-                let entry = with_schema(&TableEntry::new(&self.name, &self.hive.servers.user, placement))?;
+                let entry = TableEntry::new(&self.name, &self.hive.servers.user, placement);
+                let entry = with_schema(&entry.with_partition_keys(schema)?)?;
                 match client.call("create_table", &Record::default().with(1, entry.0)) {
                     Err(Fault::Unclear(_)) if client.entry(&self.name)?.is_some_and(|it| it.is_at(placement)) => Ok(()),
                     answer => answer.map(drop).map_err(Fault::of_change),
@@ -97,8 +129,14 @@ impl Keeper for HiveTable {
         Ok(Arc::clone(&self.files))
     }
 
-    fn publish_snapshot(&self, entry: &Entry, bytes: Vec<u8>, _: &Context) -> Outcome<PublishOutcome> {
-        self.locked(entry, || self.publish_file(entry.path, &bytes))
+    fn publish_snapshot(&self, entry: &Entry, bytes: Vec<u8>, context: &Context) -> Outcome<PublishOutcome> {
+        let [written, dropped] =
+            ["partitions-written", "partitions-dropped"].map(|name| Partition::list(context, name));
+        let (written, dropped) = (written?, dropped?);
+        self.locked(entry, || match written.is_empty() && dropped.is_empty() {
+            true => self.publish_file(entry.path, &bytes),
+            false => self.publish_with_partitions(entry.path, &bytes, &written, &dropped),
+        })
     }
 
     fn publish_schema(&self, entry: &Entry, bytes: Vec<u8>, _: &Context) -> Outcome<PublishOutcome> {

@@ -10,7 +10,7 @@ use super::Description;
 use super::client::{Answer, Client, parse};
 use super::vended::{Lease, served_options};
 use crate::catalog::credentials::plain_location;
-use crate::catalog::kept::{Entry, Keeper, json_object, read_optional};
+use crate::catalog::kept::{Entry, Keeper, fact, json_object, read_optional};
 use crate::catalog::name::{Name, check_part};
 use crate::catalog::{Branches, as_failure, exists, no_table, require};
 use crate::storage::{self, CatalogAnswer, Context, Failure, Outcome, PublishOutcome, Store};
@@ -228,10 +228,6 @@ impl Branches for RestTable {
             .map(drop)
             .map_err(|fault| fault.or_missing(missing))
     }
-}
-
-fn fact<'a>(context: &'a Context, name: &str) -> Option<&'a str> {
-    context.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
 }
 
 /// Whether two schema files define the same table.
