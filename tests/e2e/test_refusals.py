@@ -8,7 +8,6 @@ from harness.samples import APPEND, KEYED, numbered
 from harness.tables import Definition
 
 UNSUPPORTED = [
-    (Definition("id INT, v STRING", "id", "v"), {"bucket": 2}),
     (Definition("id INT, v STRING", "id", "v"), {"ignore-delete": True}),
     (APPEND, {"manifest.format": "orc"}),
     (APPEND, {"metadata.iceberg.storage": "hadoop-catalog"}),

@@ -49,7 +49,7 @@ public final class Driver {
     }
 
     /** Tables are found through a catalog, as an engine finds them. */
-    private static Object serve(JsonNode request) throws Exception {
+    static Object serve(JsonNode request) throws Exception {
         Options options = new Options();
         options.set("warehouse", request.get("warehouse").asText());
         options.set("cache-enabled", "false");

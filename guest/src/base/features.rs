@@ -25,10 +25,11 @@ pub enum Feature {
     Merge,
     Blob,
     Iceberg,
+    Sketches,
 }
 
 impl Feature {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Orc,
         Self::Avro,
         Self::RowFormat,
@@ -39,6 +40,7 @@ impl Feature {
         Self::Merge,
         Self::Blob,
         Self::Iceberg,
+        Self::Sketches,
     ];
 
     /// Its cargo feature, and whether that is on. The linker drops the code behind a test of one that is off.
@@ -54,6 +56,7 @@ impl Feature {
             Self::Merge => ("merge", cfg!(feature = "merge")),
             Self::Blob => ("blob", cfg!(feature = "blob")),
             Self::Iceberg => ("iceberg", cfg!(feature = "iceberg")),
+            Self::Sketches => ("sketches", cfg!(feature = "sketches")),
         }
     }
 

@@ -366,6 +366,9 @@ class RowRules(TypedDict):
     """Why writing a changed copy of a stored row would not update it, or null if it would."""
     delete_obstacle: str | None
     """Why writing a delete would not remove the row, or null if it would."""
+    key_columns: list[str]
+    """The columns that tell rows apart: the primary key, and the partition columns unless keys
+    move between partitions."""
     sequence_columns: list[str]
     """The columns that order the rows of one key. Without any, the order of writing does."""
     row_kind_column: str | None

@@ -14,9 +14,7 @@ use crate::model::types::{Field, TypeKind};
 pub const FIRST_PARTITION_ID: i32 = 1000;
 
 /// Options, each with the only value that goes with Iceberg metadata here.
-const NEEDED: [(&str, &str); 6] = [
-    (STORAGE, "table-location"),
-    ("metadata.iceberg.storage-location", "table-location"),
+const NEEDED: [(&str, &str); 4] = [
     ("metadata.iceberg.format-version", "2"),
     ("metadata.iceberg.manifest-legacy-version", "false"),
     ("deletion-vectors.enabled", "false"),
@@ -32,6 +30,7 @@ pub fn check(layout: &Layout) -> Result<()> {
         return Ok(());
     }
     require!(Iceberg, for_option(STORAGE));
+    check_place(&layout.schema)?;
     let refuse = |key: &str, needed: &str| {
         Err(Error::unsupported(format!("this build writes Iceberg metadata only with `{key}={needed}`"))
             .for_option(key))
@@ -56,6 +55,21 @@ pub fn check(layout: &Layout) -> Result<()> {
         return Err(unfit(&field.data_type.kind, "partition by").in_column(&field.name));
     }
     describe(&layout.schema).map(drop)
+}
+
+/// The host lends only the table's own folder, and no client of an Iceberg catalog.
+fn check_place(schema: &Schema) -> Result<()> {
+    const PLACE: &str = "metadata.iceberg.storage-location";
+    const BESIDE: &str = "table-location";
+    let word = |key: &str| schema.options.text(key).map(|value| value.trim().replace('_', "-").to_lowercase());
+    let (key, reason) = match (word(STORAGE).unwrap_or_default().as_str(), word(PLACE).as_deref()) {
+        (BESIDE, None) | (BESIDE | "hadoop-catalog", Some(BESIDE)) => return Ok(()),
+        (BESIDE, _) => (PLACE, "writes nothing outside the table's folder"),
+        ("hadoop-catalog", _) => (STORAGE, "writes nothing outside the table's folder"),
+        _ => (STORAGE, "commits to no Iceberg catalog"),
+    };
+    let message = format!("this build {reason}, so it writes Iceberg metadata only with `{key}={BESIDE}`");
+    Err(Error::unsupported(message).for_option(key))
 }
 
 /// Iceberg reads older files only through a few widenings.

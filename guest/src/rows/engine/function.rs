@@ -5,9 +5,10 @@ use arrow_select::interleave::interleave;
 
 use super::choose::{self, Choice};
 use super::collection::{self, Collection, Nested, NullKeys};
+use super::listagg;
 use super::number::{self, Operator};
 use super::script::{Manner, Script};
-use super::{bitmap, listagg};
+use super::union::Union;
 use crate::base::error::{Error, Result, suggestion};
 use crate::model::schema::Options;
 use crate::model::types::{Field, MAX_LENGTH, TypeKind};
@@ -22,7 +23,7 @@ pub enum Function {
     Sum,
     Product,
     Listagg { delimiter: String, distinct: bool },
-    Bitmap,
+    Union(Union),
     Collection(Collection),
 }
 
@@ -69,8 +70,10 @@ impl Function {
                 delimiter: options.text(&own.key("list-agg-delimiter")).unwrap_or(",").to_owned(),
                 distinct: own.distinct()?,
             },
-            "rbm32" if !matches!(kind, VarBinary(_)) => return Err(unfit("BYTES")),
-            "rbm32" => Self::Bitmap,
+            "rbm32" | "rbm64" | "hll_sketch" | "theta_sketch" => match kind {
+                VarBinary(_) => Self::Union(Union::named(name).ok_or_else(|| lacks(key, name))?),
+                _ => return Err(unfit("BYTES")),
+            },
             "collect" if !matches!(kind, Array(_)) => return Err(unfit("an ARRAY")),
             "collect" if own.distinct()? => Self::Collection(Collection::Set),
             "collect" => Self::Collection(Collection::List),
@@ -93,7 +96,7 @@ impl Function {
         match self {
             Self::Choose(choice) => matches!(choice, Choice::Always | Choice::Last | Choice::LastNonNull),
             Self::Sum | Self::Product => true,
-            Self::Listagg { .. } | Self::Bitmap | Self::Collection(Collection::TimedMap(_)) => false,
+            Self::Listagg { .. } | Self::Union(_) | Self::Collection(Collection::TimedMap(_)) => false,
             Self::Collection(Collection::Keyed(nested)) => !nested.partial,
             Self::Collection(_) => true,
         }
@@ -102,7 +105,7 @@ impl Function {
     /// An error's row is the index of its value.
     pub fn check_values(&self, values: &ArrayRef) -> Result<()> {
         match self {
-            Self::Bitmap => bitmap::check(values),
+            Self::Union(union) => union.check(values),
             Self::Collection(Collection::Keyed(nested)) => nested.check_keys(values),
             _ => Ok(()),
         }
@@ -118,7 +121,7 @@ impl Function {
             Self::Sum => number::fold(Operator::Sum, kind, &by_step()?, script, manner),
             Self::Product => number::fold(Operator::Product, kind, &by_step()?, script, manner),
             Self::Listagg { delimiter, distinct } => listagg::fold(delimiter, *distinct, &by_step()?, script, manner),
-            Self::Bitmap => bitmap::fold(&by_step()?, script, manner),
+            Self::Union(union) => union.fold(&by_step()?, script, manner),
             Self::Collection(collection) => collection::fold(collection, &by_step()?, script, manner),
         }
     }

@@ -4,7 +4,6 @@
 //! columns of groups, and writes a script of steps for each set of columns that move
 //! together. The second goes by column, and plays that script with the column's function.
 
-mod bitmap;
 mod choose;
 mod collection;
 mod function;
@@ -14,6 +13,7 @@ mod plan;
 mod risk;
 mod rules;
 mod script;
+mod union;
 
 #[cfg(test)]
 mod tests;

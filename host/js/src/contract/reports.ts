@@ -36,6 +36,11 @@ export interface RowRules {
   update_obstacle: string | null;
   /** Why writing a delete would not remove the row, or null if it would. */
   delete_obstacle: string | null;
+  /**
+   * The columns that tell rows apart: the primary key, and the partition columns unless keys move between
+   * partitions.
+   */
+  key_columns: string[];
   /** The columns that order the rows of one key. Without any, the order of writing does. */
   sequence_columns: string[];
   /** The table's own column that holds each row's kind, such as `-D` for a delete. */

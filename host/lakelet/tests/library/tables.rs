@@ -62,8 +62,18 @@ fn creating_twice_and_opening_nothing_are_told_apart() {
 fn support_names_the_option_that_stands_in_the_way() {
     let shop = Shop::keyed();
     let support = shop.table.support().unwrap();
-    let features =
-        ["orc", "avro", "row-format", "file-index", "global-index", "row-tracking", "merge", "blob", "iceberg"];
+    let features = [
+        "orc",
+        "avro",
+        "row-format",
+        "file-index",
+        "global-index",
+        "row-tracking",
+        "merge",
+        "blob",
+        "iceberg",
+        "sketches",
+    ];
     assert_eq!(*support.json(), json!({"read": true, "write": true, "obstacles": [], "features": features}));
 
     let schema_file = shop.path().join("schema/schema-0");

@@ -40,10 +40,11 @@ fn the_last_option_of_a_bad_combination_is_named() {
 }
 
 #[test]
-fn sketches_are_refused_by_name() {
+fn sketches_need_bytes() {
     for name in ["rbm64", "hll_sketch", "theta_sketch"] {
-        let error = Table::new("aggregation", "v BYTES", &format!("fields.v.aggregate-function={name}")).err().unwrap();
-        assert!(error.kind == ErrorKind::Unsupported && error.message.contains(name), "{error}");
+        let error =
+            Table::new("aggregation", "v STRING", &format!("fields.v.aggregate-function={name}")).err().unwrap();
+        assert!(error.kind == ErrorKind::InvalidInput && error.message.contains(name), "{error}");
     }
 }
 
