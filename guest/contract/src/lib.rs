@@ -6,6 +6,7 @@
 //! `make contract` writes the TypeScript types, the Python types, each operation's functions and
 //! `docs/reference/settings.md` from the declarations in `calls/`.
 
+mod arrow;
 mod calls;
 #[doc(hidden)]
 pub mod declare;
@@ -15,12 +16,10 @@ mod settings;
 mod values;
 mod verbs;
 
+pub use arrow::{SPARSE_KEY, VARIANT_KEY, is_variant};
 pub use calls::*;
 pub use members::*;
-pub use names::{NAME_SPELLINGS, find_name, loose_name};
+pub use names::{NAME_SPELLINGS, find_name, loose_name, natural_key};
 pub use settings::{Refusal, Setting, Settings};
 pub use values::*;
 pub use verbs::Verb;
-
-/// The key in the metadata of an Arrow schema that a host has made from the members of JSON objects.
-pub const SPARSE_KEY: &str = "lakelet.sparse";

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use arrow_schema::{DataType, Field};
+use lakelet::contract::is_variant;
 use lakelet_plugin::{Failure, Result};
 use serde_json::value::RawValue;
 
@@ -63,7 +64,7 @@ impl Column {
             DataType::Date32 => Class::Date,
             DataType::Timestamp(..) => Class::Timestamp,
             DataType::Utf8 => Class::Text,
-            other if is_variant(other) => Class::Variant,
+            DataType::Struct(members) if is_variant(members) => Class::Variant,
             _ => Class::Other,
         };
         Self { holds_variant: holds_variant(field), ..Self::new(field.name(), class) }
@@ -159,14 +160,9 @@ pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// The component marks a VARIANT as Spark does.
-fn is_variant(of: &DataType) -> bool {
-    matches!(of, DataType::Struct(members) if members.iter().any(|member| member.metadata().contains_key("variant")))
-}
-
 fn holds_variant(field: &Field) -> bool {
     match field.data_type() {
-        of @ DataType::Struct(members) => is_variant(of) || members.iter().any(|member| holds_variant(member)),
+        DataType::Struct(members) => is_variant(members) || members.iter().any(|member| holds_variant(member)),
         DataType::List(inner) | DataType::Map(inner, _) => holds_variant(inner),
         _ => false,
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType as Arrow, Field as ArrowField, Fields, Schema, SchemaRef, TimeUnit};
+use lakelet_contract::{VARIANT_KEY, is_variant};
 
 use super::{DataType, Extension, Field, MAX_LENGTH, TypeKind, UNTYPED};
 use crate::base::error::{Error, Result};
@@ -11,8 +12,6 @@ use crate::base::limits::MAX_NESTING;
 
 /// The zone on Arrow timestamps that hold instants.
 pub const UTC: &str = "UTC";
-
-const VARIANT_MARK: &str = "variant";
 
 pub fn timestamp_unit(precision: u8) -> TimeUnit {
     match precision {
@@ -68,12 +67,8 @@ impl TypeKind {
 /// Spark's mark on `metadata` tells a VARIANT from a ROW with the same members.
 pub fn variant_members() -> Fields {
     let member = |name| ArrowField::new(name, Arrow::Binary, false);
-    let mark = HashMap::from([(VARIANT_MARK.to_owned(), "true".to_owned())]);
+    let mark = HashMap::from([(VARIANT_KEY.to_owned(), "true".to_owned())]);
     vec![member("value"), member("metadata").with_metadata(mark)].into()
-}
-
-pub fn is_variant(members: &Fields) -> bool {
-    members.find("metadata").is_some_and(|(_, member)| member.metadata().contains_key(VARIANT_MARK))
 }
 
 fn map_type(key: &DataType, value: &DataType) -> Arrow {

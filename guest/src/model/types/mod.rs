@@ -8,8 +8,9 @@ mod widen;
 
 use std::fmt;
 
-pub use arrow::{UTC, arrow_schema, fields_from_arrow, is_variant, kind_from_arrow, timestamp_unit, variant_members};
+pub use arrow::{UTC, arrow_schema, fields_from_arrow, kind_from_arrow, timestamp_unit, variant_members};
 pub use extension::{Extension, Period, only_bytes, unknown_integers};
+pub use lakelet_contract::is_variant;
 pub use sql::{Position, parse_additions, parse_columns, parse_default, parse_path, parse_position, parse_type};
 pub use widen::Widening;
 

@@ -1,5 +1,6 @@
 //! What an ingester keeps in a stage folder, under `_lakelet/`.
 
+use lakelet_contract::natural_key;
 use serde::{Deserialize, Serialize};
 
 use crate::base::env::{Id, ObjectInfo, Platform};
@@ -102,7 +103,7 @@ impl Staged {
 
     /// Oldest first.
     pub fn order(&self) -> (i64, i64, String) {
-        (self.marked, self.modified, natural(timed_name(&self.name).unwrap_or(&self.name)) + "\0" + &self.name)
+        (self.marked, self.modified, natural_key(timed_name(&self.name).unwrap_or(&self.name)) + "\0" + &self.name)
     }
 }
 
@@ -113,16 +114,6 @@ pub fn timed_name(path: &str) -> Option<&str> {
     let mut next_is =
         |radix| parts.next().is_some_and(|part| part.len() == 16 && u64::from_str_radix(part, radix).is_ok());
     (next_is(10) && next_is(16)).then_some(name)
-}
-
-/// A text that sorts as people count, with `part-9` before `part-10`.
-fn natural(name: &str) -> String {
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    let padded = |run: &[u8]| match String::from_utf8_lossy(run) {
-        digits if run[0].is_ascii_digit() => format!("{digits:0>20}"),
-        text => text.into_owned(),
-    };
-    runs.map(padded).collect()
 }
 
 #[cfg(test)]
