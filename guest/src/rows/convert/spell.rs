@@ -9,7 +9,7 @@ use arrow_array::types::{
 };
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, StringArray, downcast_integer_array};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_schema::DataType as Arrow;
+use arrow_schema::{DataType as Arrow, TimeUnit};
 use chrono::{Datelike, NaiveDate};
 
 use super::fault::{quoted, shortened};
@@ -247,8 +247,17 @@ fn moments(array: &dyn Array) -> Result<Speller<'static>> {
     let is_time = matches!(arrow, Arrow::Time32(_) | Arrow::Time64(_));
     let is_date = matches!(arrow, Arrow::Date32 | Arrow::Date64);
     let zone: &[u8] = if matches!(arrow, Arrow::Timestamp(_, Some(_))) { b"Z" } else { b"" };
+    // DuckDB and PostgreSQL keep infinity as the largest number. In nanoseconds, that is a day of 2262.
+    let infinity = match arrow {
+        Arrow::Date32 => Some(i32::MAX.into()),
+        Arrow::Timestamp(unit, _) if *unit != TimeUnit::Nanosecond => Some(i64::MAX),
+        _ => None,
+    };
     Ok(Box::new(move |index, out| {
         let value = values[index];
+        if infinity.is_some_and(|infinity| value.saturating_abs() >= infinity) {
+            return out.write_all(if value < 0 { b"-infinity" } else { b"infinity" });
+        }
         if is_time {
             out.extend(value.is_negative().then_some(b'-'));
             return write_time(value.saturating_abs(), per_day, out);
