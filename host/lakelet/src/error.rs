@@ -97,17 +97,29 @@ impl Error {
         Self::new(ErrorKind::Sandbox, format!("the component was stopped: {cause}"))
     }
 
+    pub(crate) fn with_detail(mut self, name: &str, value: impl ToString) -> Self {
+        self.details.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    /// Takes over the details of the error that this one rewords, but for its row.
+    pub(crate) fn caused_by(mut self, cause: Self) -> Self {
+        self.details.extend(cause.details.into_iter().filter(|(name, _)| name != "row"));
+        self
+    }
+
     /// What the caller does next.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
 
-    /// The cause, without row and column.
+    /// The cause. It names the row and column only if there is an [`input_file`](Self::input_file).
     pub fn message(&self) -> &str {
         &self.message
     }
 
-    /// The row at fault, counted from 1 over all rows given to the transaction.
+    /// The row at fault, counted from 1 over all rows given to the transaction. In an
+    /// [`input_file`](Self::input_file), it is the line of text, or else the row of that file.
     pub fn row(&self) -> Option<u64> {
         self.detail("row")?.parse().ok()
     }
@@ -125,6 +137,16 @@ impl Error {
     /// The file at fault, relative to the table.
     pub fn path(&self) -> Option<&str> {
         self.detail("path")
+    }
+
+    /// The file at fault among those of a `Load`, as its path or URL, or "standard input".
+    pub fn input_file(&self) -> Option<&str> {
+        self.detail("input-file")
+    }
+
+    /// What would let a `Load` succeed. It spells an option as the command's flag.
+    pub fn hint(&self) -> Option<&str> {
+        self.detail("hint")
     }
 
     /// The setting at fault, or the one that would allow the call.
@@ -162,7 +184,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let row = self.row().map(|row| format!("row {row}"));
         let place: Vec<_> = row.into_iter().chain(self.column().map(|column| format!("column {column}"))).collect();
-        if !place.is_empty() {
+        if !place.is_empty() && self.input_file().is_none() {
             write!(f, "{}: ", place.join(", "))?;
         }
         f.write_str(&self.message)

@@ -46,6 +46,8 @@ mod ingester;
 pub mod input;
 mod ipc;
 mod limits;
+#[cfg(feature = "input")]
+mod load;
 mod log;
 #[rustfmt::skip]
 mod operations;
@@ -66,10 +68,14 @@ pub use committer::{Committer, Message};
 pub use error::{Error, ErrorKind, Reason, Result};
 #[cfg(feature = "input")]
 pub use ingester::Ingester;
+#[cfg(feature = "input")]
+pub use input::{DateOrder, Dialect, EmptyRows, EpochUnit, Format, InputOptions};
 /// The settings and the report of each call.
 pub use lakelet_contract as contract;
 pub use lakelet_contract::Settings;
 pub use limits::{Access, Limits};
+#[cfg(feature = "input")]
+pub use load::{Load, LoadEvent, Loaded, NewColumns};
 #[doc(hidden)]
 pub use log::start_log;
 pub use options::Options;

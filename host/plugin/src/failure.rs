@@ -15,11 +15,22 @@ pub struct Failure {
     pub path: Option<Box<str>>,
     /// The setting at fault, or the one that would allow the call.
     pub setting: Option<Box<str>>,
+    /// Whether the message names the row and column itself, as that about an input file does.
+    pub names_place: bool,
 }
 
 impl Failure {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), row: None, column: None, option: None, path: None, setting: None }
+        Self {
+            kind,
+            message: message.into(),
+            row: None,
+            column: None,
+            option: None,
+            path: None,
+            setting: None,
+            names_place: false,
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -54,9 +65,10 @@ impl From<lakelet::Error> for Failure {
             row: error.row(),
             column: error.column().map(Into::into),
             option: error.option().map(Into::into),
-            path: error.path().map(Into::into),
+            path: error.input_file().or(error.path()).map(Into::into),
+            names_place: error.input_file().is_some(),
             setting: error.setting().map(Into::into),
-            ..Self::new(error.kind(), error.message())
+            ..Self::new(error.kind(), [error.message()].into_iter().chain(error.hint()).collect::<Vec<_>>().join("; "))
         }
     }
 }
@@ -70,6 +82,7 @@ impl From<lakelet::arrow_schema::ArrowError> for Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.row, &self.column) {
+            _ if self.names_place => {}
             (Some(row), Some(column)) => write!(f, "row {row}, column {column}: ")?,
             (Some(row), None) => write!(f, "row {row}: ")?,
             (None, Some(column)) => write!(f, "column {column}: ")?,

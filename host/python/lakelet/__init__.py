@@ -1,11 +1,13 @@
 """Write Apache Paimon tables without a JVM.
 
 >>> lakelet.write("warehouse/shop.db/orders", frame, primary_key="id")
+>>> lakelet.write("warehouse/shop.db/orders", "exports/*.csv")
 >>> lakelet.Table("warehouse/shop.db/orders").to_pandas()
 """
 
 from lakelet._arrow import Scan
 from lakelet._catalog import Catalog
+from lakelet._files import Files, infer_schema
 from lakelet._native import VERSION as __version__
 from lakelet._settings import Report
 from lakelet._sources import ArrowData
@@ -28,6 +30,7 @@ __all__ = [
     "ArrowData",
     "Catalog",
     "ConflictError",
+    "Files",
     "InvalidInputError",
     "LakeletError",
     "LakeletWarning",
@@ -41,5 +44,6 @@ __all__ = [
     "UnsupportedError",
     "Writer",
     "__version__",
+    "infer_schema",
     "write",
 ]

@@ -1,5 +1,6 @@
 """Rows from other libraries. None of them is imported unless its caller has done so."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -61,7 +62,12 @@ def sources_of(data: Any) -> Iterator[Source]:
     """Pulls each from `data` only when it is needed, and must be used up before the next."""
     if batches := batches_of(data):
         yield batches
-    elif not isinstance(data, Iterable) or isinstance(data, str | bytes | Mapping):
+    elif isinstance(data, str | os.PathLike):
+        raise TypeError(
+            "a Table loads files, given as one path or as a list of only paths; "
+            "a Writer takes Arrow data or dicts"
+        )
+    elif not isinstance(data, Iterable) or isinstance(data, bytes | Mapping):
         raise TypeError(f"rows must be Arrow data or a list of dicts, not {type(data).__name__}")
     elif isinstance(data, Sequence) and data and all(map(_is_dict, data)):
         yield Dicts(data)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 from lakelet import _native
 from lakelet._arrow import ArrowSchema, Scan, columns_of
 from lakelet._dicts import Dicts
+from lakelet._files import Decoding, Files, Reading, commit_files, files_of, prepare_files
 from lakelet._place import Opening, Place
 from lakelet._settings import (
     OR_OPEN,
@@ -48,7 +49,15 @@ class Creating(DefinitionSettings, Opening, total=False):
     pass
 
 
-class CreatingAndLoading(Creating, Loading, total=False):
+class Writing(Loading, Reading, total=False):
+    pass
+
+
+class Preparing(WriterSettings, Reading, total=False):
+    pass
+
+
+class CreatingAndWriting(Creating, Writing, total=False):
     pass
 
 
@@ -108,28 +117,37 @@ class Table(Upkeep):
         with self._place.borrow() as table:
             return decode(AlterReport, table.merge_schema(columns_of(schema), encode()))
 
-    def write(self, data: ArrowData, **settings: Unpack[Loading]) -> CommitReport:
-        """Appends or upserts rows as one atomic commit. They are streamed, not collected."""
-        with self._place.borrow() as table:
-            return _load(table, sources_of(data), dict(settings))
+    def write(self, data: ArrowData | Files, **settings: Unpack[Writing]) -> CommitReport:
+        """Appends or upserts rows as one atomic commit. They are streamed, not collected.
 
-    def overwrite(self, data: ArrowData, **settings: Unpack[Loading]) -> CommitReport:
+        `data` may also name files, folders and globs, as a path or a list of paths.
+        """
+        return self._write(data, dict(settings))
+
+    def _write(self, data: ArrowData | Files, settings: dict[str, Any]) -> CommitReport:
+        if files := files_of(data):
+            return commit_files(self._place, files, settings)
+        with self._place.borrow() as table:
+            return _load(table, sources_of(data), settings)
+
+    def overwrite(self, data: ArrowData | Files, **settings: Unpack[Writing]) -> CommitReport:
         """Replaces all rows, those of `partition`, or those that `overwrite_scope` says."""
         settings["mode"] = "overwrite"
         return self.write(data, **settings)
 
-    def delete(self, keys: ArrowData, **settings: Unpack[Loading]) -> CommitReport:
+    def delete(self, keys: ArrowData | Files, **settings: Unpack[Writing]) -> CommitReport:
         """Removes the rows with these primary keys."""
         settings["row_kind"] = "delete"
         return self.write(keys, **settings)
 
     def merge(
         self,
-        data: ArrowData,
+        data: ArrowData | Files,
         on: Names | None = None,
         *,
         delete: bool = False,
         memory: Size | None = None,
+        **decoding: Unpack[Decoding],
     ) -> CommitReport:
         """Updates the rows that match and inserts the rest, or deletes those that match.
 
@@ -137,8 +155,7 @@ class Table(Upkeep):
         """
         settings: dict[str, Any] = {"merge": True} if on is None else {"on": on}
         settings |= {"row_kind": "delete" if delete else None, "memory": memory}
-        with self._place.borrow() as table:
-            return _load(table, sources_of(data), settings)
+        return self._write(data, {**settings, **decoding})
 
     def truncate(
         self, partition: Partitions | None = None, **settings: Unpack[Truncating]
@@ -152,11 +169,13 @@ class Table(Upkeep):
         """For rows that come piece by piece, and for streams of commits."""
         return Writer(self._place.take(), {"schema_mode": schema_mode, **settings})
 
-    def prepare(self, data: ArrowData, **settings: Unpack[WriterSettings]) -> Message:
+    def prepare(self, data: ArrowData | Files, **settings: Unpack[Preparing]) -> Message:
         """Phase one: makes the rows durable but not visible, for `ttl` (an hour by default)."""
         lasting = {**settings, "ttl": settings.get("ttl") or "1h"}
+        if files := files_of(data):
+            return prepare_files(self._place, files, lasting)
         with self._place.borrow() as table, Writer(table, lasting) as writer:
-            writer.write(data)
+            writer._write_sources(sources_of(data))
             return writer.prepare()
 
     def commit(
@@ -198,7 +217,7 @@ class Table(Upkeep):
 
 
 def write(
-    location: Location, data: ArrowData, **settings: Unpack[CreatingAndLoading]
+    location: Location, data: ArrowData | Files, **settings: Unpack[CreatingAndWriting]
 ) -> CommitReport:
     """Like `Table.write`, but first makes the table from the rows' columns if it is not there.
 
@@ -209,6 +228,8 @@ def write(
         Place(location, take(rest, Opening)),
         of_definition(take(rest, DefinitionSettings)),
     )
+    if files := files_of(data):
+        return commit_files(place, files, rest, definition)
     sources = sources_of(data)
     first = next(sources, None)
     if first is None:

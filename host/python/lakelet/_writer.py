@@ -32,6 +32,14 @@ def joined(messages: Message | bytes | Iterable[Message | bytes]) -> list[bytes]
     return list(map(bytes, several))
 
 
+def merges_schema(settings: dict[str, Any]) -> bool:
+    """Moves out `schema_mode`."""
+    mode = settings.pop("schema_mode", None)
+    if mode not in (None, "merge"):
+        raise InvalidInputError(f'schema_mode is "merge" or None, not {mode!r}')
+    return mode is not None
+
+
 class Writer:
     """Writes one transaction after another. `commit`, `prepare` and `abort` each end one.
 
@@ -40,10 +48,7 @@ class Writer:
 
     def __init__(self, table: _native.Table, settings: dict[str, Any]) -> None:
         self._table, self._settings = table, dict(settings)
-        mode = self._settings.pop("schema_mode", None)
-        if mode not in (None, "merge"):
-            raise InvalidInputError(f'schema_mode is "merge" or None, not {mode!r}')
-        self._merges_schema = mode == "merge"
+        self._merges_schema = merges_schema(self._settings)
         self._writer = table.writer(encode(self._settings))
         self._has_failed = self._is_open = False
 

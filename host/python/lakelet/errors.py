@@ -7,13 +7,13 @@ class LakeletError(Exception):
     kind: str = "internal"
     """As the command spells it, such as `invalid-input` or `corrupt`."""
     row: int | None = None
-    """The row at fault, counted from 1 over the transaction's rows."""
+    """The row at fault, counted from 1 over the transaction's rows, or an input file's line."""
     column: str | None = None
     """The column at fault, as a path such as `address.zip`."""
     option: str | None = None
     """The table option at fault."""
     path: str | None = None
-    """The table's file at fault."""
+    """The input file at fault, or else the table's."""
     setting: str | None = None
     """The setting at fault, or the one that would allow the call, as in `missing-columns`."""
 

@@ -14,7 +14,6 @@ use pyo3::types::PyCapsule;
 
 use crate::call::{check_not_forked, raise, run};
 use crate::handle::Handle;
-use crate::infer::with_integers;
 
 const SCHEMA: &CStr = c"arrow_schema";
 const ARRAY: &CStr = c"arrow_array";
@@ -55,9 +54,10 @@ impl Schema {
         Self(Arc::new(arrow_schema::Schema::new(fields.collect::<Vec<_>>())))
     }
 
-    fn with_integers(&self, table: &Self, sample: Vec<PyRef<'_, Batch>>) -> Self {
-        let sample: Vec<_> = sample.iter().map(|batch| &batch.0).collect();
-        Self(Arc::new(with_integers(&self.0, &table.0, &sample)))
+    fn with_integers(&self, py: Python<'_>, table: &Self, sample: Vec<PyRef<'_, Batch>>) -> PyResult<Self> {
+        let sample: Vec<_> = sample.iter().map(|batch| batch.0.clone()).collect();
+        let schema = lakelet::input::with_integers(&self.0, &table.0, &sample).map_err(lakelet::Error::from);
+        schema.map(|schema| Self(Arc::new(schema))).map_err(|error| raise(py, error.into()))
     }
 
     fn without(&self, name: &str) -> Self {

@@ -4,7 +4,7 @@ mod arrow;
 mod call;
 mod catalog;
 mod handle;
-mod infer;
+mod load;
 mod table;
 mod writer;
 
@@ -14,6 +14,7 @@ mod _native {
     use crate::{
         arrow::{Batch, Reader, Schema},
         catalog::Catalog,
+        load::Load,
         table::Table,
         writer::Writer,
     };

@@ -37,12 +37,7 @@ impl Table {
         open: impl FnOnce(&Options) -> Result<lakelet::Table> + Send,
     ) -> PyResult<Self> {
         let cancel = CancelToken::new();
-        let table = run(py, &cancel, || {
-            let mut opening = Arguments::parse(opening)?;
-            let options = opening.take_all_options(location, &cancel)?;
-            opening.finish("a table takes branch, threads, scratch_dir and memory_limit")?;
-            open(&options)
-        })?;
+        let table = run(py, &cancel, || open(&options(location, opening, &cancel)?))?;
         Ok(Self { table: Handle::new(table), cancel })
     }
 
@@ -131,6 +126,13 @@ impl Table {
     fn is_interrupted(&self) -> bool {
         self.cancel.is_cancelled()
     }
+}
+
+pub fn options(location: &str, opening: &str, cancel: &CancelToken) -> Result<Options> {
+    let mut opening = Arguments::parse(opening)?;
+    let options = opening.take_all_options(location, cancel)?;
+    opening.finish("a table takes branch, threads, scratch_dir and memory_limit")?;
+    Ok(options)
 }
 
 fn owned(messages: &[PyBackedBytes]) -> Vec<Message> {

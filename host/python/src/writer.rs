@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int32Array, RecordBatch};
-use lakelet::{CancelToken, Committer, Settings, Table};
+use lakelet::{CancelToken, Committer, Message, Prepared, Settings, Table};
 use lakelet_plugin::{Arguments, Result};
 use pyo3::prelude::*;
 
@@ -65,13 +65,8 @@ impl Writer {
         self.run_call(py, |state| Ok(state.writer.keep_alive()?))
     }
 
-    /// Returns the commit messages, concatenated, and the report.
     fn prepare(&self, py: Python<'_>) -> PyResult<(Vec<u8>, String)> {
-        self.run_call(py, |state| {
-            let prepared = state.writer.prepare()?;
-            let pieces: Vec<_> = prepared.messages.iter().map(lakelet::Message::as_bytes).collect();
-            Ok((pieces.concat(), prepared.report.to_string()))
-        })
+        self.run_call(py, |state| Ok(joined(&state.writer.prepare()?)))
     }
 
     fn commit(&self, py: Python<'_>, settings: &str) -> PyResult<String> {
@@ -94,4 +89,10 @@ impl Writer {
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         run(py, &self.cancel, || self.state.take().map(drop).or(Ok(())))
     }
+}
+
+/// The commit messages, concatenated, and the report.
+pub fn joined(prepared: &Prepared) -> (Vec<u8>, String) {
+    let pieces: Vec<_> = prepared.messages.iter().map(Message::as_bytes).collect();
+    (pieces.concat(), prepared.report.to_string())
 }

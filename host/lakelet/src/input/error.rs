@@ -148,6 +148,15 @@ impl From<Error> for InputError {
     }
 }
 
+impl From<InputError> for Error {
+    fn from(input: InputError) -> Self {
+        let row = input.row().or(input.line()).map(|row| row.to_string());
+        let details = [("input-file", input.file()), ("row", row.as_deref()), ("column", input.column())];
+        let known = details.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        known.fold(Self::new(input.kind(), input.to_string()), |error, (name, value)| error.with_detail(name, value))
+    }
+}
+
 impl From<ArrowError> for InputError {
     fn from(error: ArrowError) -> Self {
         Self::new(error)

@@ -1,8 +1,7 @@
-//! Reads the files that the command loads.
+//! Reads the files of a load.
 //!
-//! Parquet and Arrow pass through as they are. Values of CSV, JSON and sheets become text
-//! in the spelling that the component expects, since it does every check and
-//! conversion. Each error names its file, line and cause.
+//! Parquet and Arrow pass through as they are. Values of CSV, JSON and sheets become text that the component
+//! checks and converts. Only dates in other spellings than ISO's are parsed here. Each error names its file, line and cause.
 
 mod columnar;
 mod csv;
@@ -31,12 +30,12 @@ use std::sync::Arc;
 use std::{mem, vec};
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, SchemaRef};
+use arrow_schema::SchemaRef;
 
 use self::detect::Content;
 pub use self::error::InputError;
 use self::error::Result;
-pub use self::infer::loosened;
+pub use self::infer::{loosened, with_integers};
 pub use self::options::*;
 pub use self::origin::{Origin, Origins};
 use self::source::Source;
@@ -75,15 +74,24 @@ trait Rows: Send {
 struct File {
     source: Source,
     conventions: Conventions,
-    /// Taken when used, so that a file which is read twice is remarked on once.
-    listener: Option<Listener>,
+    notes: Notes,
 }
 
 type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 
-fn tell_of_titles(note: Option<&str>, listener: &mut Option<Listener>) {
-    if let (Some(note), Some(listener)) = (note, listener.take()) {
-        listener(note);
+#[derive(Clone, Default)]
+struct Notes {
+    listener: Option<Listener>,
+    /// A file that is read twice is remarked on once.
+    told_of_titles: bool,
+}
+
+impl Notes {
+    fn tell_of_titles(&mut self, note: Option<&str>) {
+        if let (Some(note), Some(listener), false) = (note, &self.listener, self.told_of_titles) {
+            listener(note);
+            self.told_of_titles = true;
+        }
     }
 }
 
@@ -93,6 +101,8 @@ pub struct Inputs {
     files: Vec<File>,
     flags: InputOptions,
     options: Options,
+    /// Warnings of files that look like data, and that a folder or glob has left out.
+    left_out: Vec<String>,
 }
 
 impl Inputs {
@@ -105,16 +115,20 @@ impl Inputs {
         }
         flags.check()?;
         let conventions = flags.conventions();
-        let found = names.iter().map(|name| files::find(name, options)).collect::<Result<Vec<_>>>()?;
-        let files = found.into_iter().flatten().map(|source| File { source, conventions, listener: None });
-        Ok(Self { files: files.collect(), flags: flags.clone(), options: options.clone() })
+        let mut left_out = Vec::new();
+        let found = names.iter().map(|name| files::find(name, options, &mut left_out)).collect::<Result<Vec<_>>>()?;
+        let files = found.into_iter().flatten().map(|source| File { source, conventions, notes: Notes::default() });
+        Ok(Self { files: files.collect(), flags: flags.clone(), options: options.clone(), left_out })
     }
 
     /// One object of a store. The flags must have passed `open`.
     pub(crate) fn of_object(name: &str, file: RemoteFile, flags: &InputOptions, options: &Options) -> Self {
-        let file =
-            File { source: Source::of_object(name, file, options), conventions: flags.conventions(), listener: None };
-        Self { files: vec![file], flags: flags.clone(), options: options.clone() }
+        let file = File {
+            source: Source::of_object(name, file, options),
+            conventions: flags.conventions(),
+            notes: Notes::default(),
+        };
+        Self { files: vec![file], flags: flags.clone(), options: options.clone(), left_out: Vec::new() }
     }
 
     /// The path or URL of each file, in the order of reading, and `-` for standard input.
@@ -130,7 +144,8 @@ impl Inputs {
     /// Hears of guesses that the user should check, such as lines skipped as a title.
     pub fn on_note(mut self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         let listener: Listener = Arc::new(listener);
-        self.files.iter_mut().for_each(|file| file.listener = Some(listener.clone()));
+        self.left_out.iter().for_each(|note| listener(note));
+        self.files.iter_mut().for_each(|file| file.notes.listener = Some(listener.clone()));
         self
     }
 
@@ -184,7 +199,7 @@ impl Batches {
         }
     }
 
-    fn reader(&self, File { source, conventions, listener }: &mut File) -> Result<Box<dyn Rows>> {
+    fn reader(&self, File { source, conventions, notes }: &mut File) -> Result<Box<dyn Rows>> {
         let (rows, usual_mark): (Box<dyn Rows>, _) = match detect::open(source, &self.flags)? {
             Content::Columnar(data) => {
                 return Ok(Clocks::around(Box::new(columnar::Reader::open(source, data)?), &self.table, &self.flags));
@@ -193,12 +208,13 @@ impl Batches {
             Content::Workbook(workbook) => {
                 let reader =
                     workbook::Reader::open(workbook, &self.flags, Some(&self.table))?.for_table(&self.table)?;
-                tell_of_titles(reader.title_note.as_deref(), listener);
+                notes.tell_of_titles(reader.title_note.as_deref());
                 (Box::new(reader), None)
             }
             Content::Delimited(text, format) => {
-                let reader = csv::Reader::open(text, format, &self.flags, Some(&self.table))?.for_table(&self.table)?;
-                tell_of_titles(reader.title_note.as_deref(), listener);
+                let reader = csv::Reader::open(text, format, &self.flags, Some(&self.table))?;
+                let reader = reader.for_table(&self.table, notes.listener.clone())?;
+                notes.tell_of_titles(reader.title_note.as_deref());
                 let mark = Mark::usual_with(reader.delimiter());
                 (Box::new(reader), Some(mark))
             }
@@ -218,11 +234,6 @@ impl Iterator for Batches {
         }
         next.transpose()
     }
-}
-
-fn is_variant(field: &Field) -> bool {
-    let DataType::Struct(members) = field.data_type() else { return false };
-    members.iter().any(|member| member.metadata().contains_key("variant"))
 }
 
 fn is_among(names: &[String], name: &str) -> bool {

@@ -1,29 +1,38 @@
 //! What the user says about input files.
 
+use serde::{Deserialize, Deserializer, de};
+
 use super::error::{InputError, Result};
 use super::spelling::{Conventions, Mark};
 use super::{csv, encoding};
 
 /// The format of an input file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+#[allow(missing_docs)]
 pub enum Format {
     Csv,
     Tsv,
     Json,
     #[cfg_attr(feature = "cli", value(alias = "ndjson"))]
+    #[serde(alias = "ndjson")]
     Jsonl,
     Parquet,
     Arrow,
     Avro,
     Orc,
     #[cfg_attr(feature = "cli", value(aliases = ["xlsx", "xlsm", "xlsb", "xls", "ods"]))]
+    #[serde(alias = "xlsx", alias = "xlsm", alias = "xlsb", alias = "xls", alias = "ods")]
     Excel,
 }
 
 /// How a delimited file writes quotes, line breaks and null within its fields.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Dialect {
     /// Fields may be in quotes, with a quote within written twice
     Csv,
@@ -33,54 +42,103 @@ pub enum Dialect {
     Spark,
     /// The text format of PostgreSQL's COPY, with backslash escapes
     #[cfg_attr(feature = "cli", value(alias = "postgresql"))]
+    #[serde(alias = "postgresql")]
     Postgres,
     /// The backslash escapes of MySQL's exports
     Mysql,
 }
 
 /// What a number counts that stands for the time since 1970.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+#[allow(missing_docs)]
 pub enum EpochUnit {
     #[cfg_attr(feature = "cli", value(name = "s", alias = "seconds"))]
+    #[serde(rename = "s", alias = "seconds")]
     Second,
     #[cfg_attr(feature = "cli", value(name = "ms", alias = "milliseconds"))]
+    #[serde(rename = "ms", alias = "milliseconds")]
     Millisecond,
     #[cfg_attr(feature = "cli", value(name = "us", alias = "microseconds"))]
+    #[serde(rename = "us", alias = "microseconds")]
     Microsecond,
     #[cfg_attr(feature = "cli", value(name = "ns", alias = "nanoseconds"))]
+    #[serde(rename = "ns", alias = "nanoseconds")]
     Nanosecond,
 }
 
 /// Whether the day or the month comes first in a date such as 03/04/2024.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
 pub enum DateOrder {
     Dmy,
     Mdy,
 }
 
-/// What the user said about the files. Whatever is unset is worked out for each file.
-#[derive(Clone, Debug, Default)]
+/// What a row of CSV is whose fields are all empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum EmptyRows {
+    /// A gap, which is left out
+    Skip,
+    /// A row of nulls, as DuckDB and Polars write it
+    Null,
+}
+
+/// How to read input files. Whatever is unset is worked out for each file, or else the file is refused.
+///
+/// Errors name an option as the command's flag, so `--date-order` stands for `date_order`. Later versions add fields,
+/// so end a literal with `..Default::default()`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct InputOptions {
+    /// The files' format, which by default follows from their extension or content.
     pub format: Option<Format>,
+    /// The ASCII character between fields.
+    #[serde(deserialize_with = "ascii")]
     pub delimiter: Option<u8>,
+    /// How fields hold quotes, line breaks and backslashes.
     pub dialect: Option<Dialect>,
     /// Further spellings of null.
+    #[serde(rename = "null")]
     pub nulls: Vec<String>,
+    /// The sheet to read from a workbook that has several.
     pub sheet: Option<String>,
+    /// Reads numbers in timestamp columns as time since 1970.
     pub epoch_unit: Option<EpochUnit>,
     /// Cuts the digits of a second that a column cannot hold.
     pub truncate_fractions: bool,
+    /// The encoding of text that is not UTF-8 and has no byte-order mark, such as `windows-1252`.
     pub encoding: Option<String>,
+    /// Whether 03/04/2024 begins with the day or the month.
     pub date_order: Option<DateOrder>,
+    /// The mark before a number's fraction: `.` or `,`.
     pub decimal_mark: Option<char>,
+    /// How many lines stand above the header.
     pub skip_rows: Option<usize>,
+    /// Takes the fields in the order of the table's columns.
     pub no_header: bool,
+    /// What a row of only empty fields is. By default it is skipped, but refused amid the rows of a single column.
+    pub empty_rows: Option<EmptyRows>,
     /// Takes an Arrow stream without its end marker as whole.
     pub no_end_marker: bool,
-    /// Refuses JSON objects whose members differ, as a merge needs.
+    /// Refuses JSON objects whose members differ. A `Load` sets it for a merge.
+    #[doc(hidden)]
+    #[serde(skip)]
     pub same_columns: bool,
+}
+
+fn ascii<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u8>, D::Error> {
+    match String::deserialize(from)?.as_bytes() {
+        [byte] => Ok(Some(*byte)),
+        _ => Err(de::Error::custom("expected one ASCII character")),
+    }
 }
 
 impl InputOptions {

@@ -9,7 +9,7 @@ use super::detect::{self, Content};
 use super::error::{InputError, Result};
 use super::infer::{self, Columns, Growth, Measured};
 use super::spelling::Mark;
-use super::{File, InputOptions, Inputs, columnar, csv, json, loose_name, tell_of_titles, workbook};
+use super::{File, InputOptions, Inputs, Rows, columnar, csv, json, loose_name, workbook};
 use crate::{Error, ErrorKind};
 
 /// What reading the files has shown.
@@ -91,13 +91,13 @@ impl Inputs {
 impl Survey<'_> {
     /// Gives the file's columns.
     fn read(&mut self, file: &mut File, checkpoint: impl Fn() -> Result<()>) -> Result<Columns> {
-        let File { source, conventions, listener } = file;
+        let File { source, conventions, notes } = file;
         let growth = &mut self.growth;
         let table = Some(self.table).filter(|table| !table.fields().is_empty());
         match detect::open(source, self.flags)? {
             Content::Delimited(text, format) => {
                 let mut reader = csv::Reader::open(text, format, self.flags, table)?;
-                tell_of_titles(reader.title_note.as_deref(), listener);
+                notes.tell_of_titles(reader.title_note.as_deref());
                 let delimiter = reader.delimiter();
                 let mut rows = Measured { rows: &mut reader, growth, is_json: false };
                 let columns = infer::delimited(&mut rows, delimiter, self.keys, conventions, checkpoint)?;
@@ -110,14 +110,14 @@ impl Survey<'_> {
             }
             Content::Workbook(workbook) => {
                 let rows = &mut workbook::Reader::open(workbook, self.flags, table)?;
-                tell_of_titles(rows.title_note.as_deref(), listener);
+                notes.tell_of_titles(rows.title_note.as_deref());
                 infer::json(&mut Measured { rows, growth, is_json: true }, self.keys, conventions, checkpoint)
             }
             Content::Columnar(data) => {
                 let mut reader = columnar::Reader::open(source, data)?;
                 let schema = reader.schema();
-                let schema =
-                    infer::as_integers(&schema, |field| growth.has_integer_for(field), &mut reader, checkpoint)?;
+                let next = || checkpoint().and_then(|()| Ok(reader.next_rows()?.map(|(batch, _)| batch)));
+                let schema = infer::as_integers(&schema, |field| growth.has_integer_for(field), next)?;
                 let columns = infer::typed(&schema);
                 self.declared.extend(self.seen.insert(schema.fields().clone()).then_some(schema));
                 Ok(columns)

@@ -6,6 +6,7 @@ mod changes;
 mod confinement;
 mod history;
 mod limits;
+mod loading;
 mod rogue;
 mod schemas;
 mod shop;

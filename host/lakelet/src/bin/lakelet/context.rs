@@ -60,11 +60,12 @@ impl Context {
     }
 
     pub fn open(&self, location: &str) -> Result<Table> {
+        self.find(location)?.ok_or_else(|| self.no_table(location))
+    }
+
+    pub fn no_table(&self, location: &str) -> Failure {
         let what = if self.catalog.is_some() { "name" } else { "path" };
-        self.find(location)?.ok_or_else(|| {
-            Failure::no_table(location)
-                .hint(format!("check the {what}, or make the table with `lakelet write --create`"))
-        })
+        Failure::no_table(location).hint(format!("check the {what}, or make the table with `lakelet write --create`"))
     }
 }
 

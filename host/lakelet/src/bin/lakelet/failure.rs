@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use lakelet::input::{InputError, Origins, flag_hint};
-use lakelet::{ErrorKind, Reason};
+use lakelet::ErrorKind;
+use lakelet::input::InputError;
 use serde_json::json;
 
 use crate::terminal::note;
@@ -57,23 +57,6 @@ impl Failure {
         Self::new(kind, format!("cannot {verb} {}: {error}", path.display())).in_file(path)
     }
 
-    /// An error from a writer, with its row traced to the input. `latest` is the file that was being written.
-    pub fn in_rows(error: lakelet::Error, origins: &Origins, latest: Option<&str>) -> Self {
-        let traced = match error.row() {
-            Some(_) => origins.trace(&error),
-            None => {
-                latest.filter(|_| error.kind() == ErrorKind::InvalidInput).map(|file| InputError::refused(file, &error))
-            }
-        };
-        let Some(mut failure) = traced.map(Self::from) else { return error.into() };
-        failure.place.option = error.option().map(str::to_owned);
-        failure.hint = match error.reason() {
-            Some(Reason::UnknownColumn) => Some("--merge-schema adds it to the table".to_owned()),
-            _ => flag_hint(&error),
-        };
-        failure
-    }
-
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
@@ -91,11 +74,6 @@ impl Failure {
 
     pub fn is(&self, kind: ErrorKind) -> bool {
         self.kind == Some(kind)
-    }
-
-    /// Whether rows were written for a new schema whose id a rival took.
-    pub fn is_lost_race_for_schema(&self) -> bool {
-        self.is(ErrorKind::Conflict) && self.place.file.as_ref().is_some_and(|path| path.starts_with("schema/"))
     }
 
     pub fn status(&self) -> u8 {
@@ -143,26 +121,18 @@ impl From<lakelet::Error> for Failure {
             return Self::cancelled();
         }
         let place = Place {
-            file: error.path().map(str::to_owned),
+            file: error.input_file().or(error.path()).map(str::to_owned),
             row: error.row(),
             column: error.column().map(str::to_owned),
             option: error.option().map(str::to_owned),
         };
-        Self { place: Box::new(place), ..Self::new(error.kind(), with_flag_name(&error)) }
+        let hint = error.hint().map(str::to_owned);
+        Self { place: Box::new(place), hint, ..Self::new(error.kind(), with_flag_name(&error)) }
     }
 }
 
 impl From<InputError> for Failure {
     fn from(error: InputError) -> Self {
-        if error.kind() == ErrorKind::Cancelled {
-            return Self::cancelled();
-        }
-        let place = Place {
-            file: error.file().map(str::to_owned),
-            row: error.row().or(error.line()),
-            column: error.column().map(str::to_owned),
-            option: None,
-        };
-        Self { place: Box::new(place), ..Self::new(error.kind(), error.to_string()) }
+        lakelet::Error::from(error).into()
     }
 }

@@ -1,6 +1,7 @@
 //! CSV, TSV and their kin.
 
 mod doubts;
+mod empty_rows;
 mod escapes;
 mod layout;
 mod record;
@@ -11,6 +12,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
 use self::doubts::Doubts;
+use self::empty_rows::EmptyLines;
 use self::layout::Layout;
 use self::record::{Extent, Fault, Field, Syntax};
 use super::error::{InputError, Result};
@@ -18,7 +20,7 @@ use super::heading::Heading;
 use super::target::Target;
 use super::text::{Text, first_line};
 use super::text_rows::TextRows;
-use super::{Dialect, Format, InputOptions, MAX_COLUMNS, Origin, Rows, excerpt};
+use super::{Dialect, EmptyRows, Format, InputOptions, Listener, MAX_COLUMNS, Origin, Rows, excerpt};
 
 /// Null, as databases write it.
 const NULL_MARK: &str = "\\N";
@@ -45,6 +47,11 @@ pub(super) struct Reader {
     marks_null: bool,
     /// The other values of `--null`.
     nulls: Vec<String>,
+    /// Whether a row of only empty fields is data.
+    keeps_empty_rows: bool,
+    /// Only where nothing says what an empty line is.
+    empty_lines: Option<EmptyLines>,
+    listener: Option<Listener>,
     after_blank_row: bool,
     /// The line of the latest row and what it looks like, if that is not data.
     footer: Option<(u64, &'static str)>,
@@ -66,7 +73,12 @@ impl Reader {
         let (width, first) = (sample.rows[0].cells.len(), &spellings[0]);
         let syntax = Syntax::new(delimiter, flags.dialect, first.spaced);
         let marks_null = syntax.escapes || flags.nulls.iter().any(|null| null == NULL_MARK);
-        text.consume(first.offset);
+        let keeps_empty_rows = flags.empty_rows == Some(EmptyRows::Null);
+        let is_in_doubt = width == 1 && flags.empty_rows.is_none() && !marks_null;
+        // Without a header, empty lines at the top may be rows too.
+        if !(flags.no_header && sample.titles.is_empty() && (keeps_empty_rows || is_in_doubt)) {
+            text.consume(first.offset);
+        }
         let mut reader = Self {
             text,
             syntax,
@@ -79,6 +91,9 @@ impl Reader {
             quotes_all: width > 1 && heading.has_typed_cells && spellings.iter().all(|row| row.all_quoted),
             marks_null,
             nulls: flags.nulls.iter().filter(|null| *null != NULL_MARK).cloned().collect(),
+            keeps_empty_rows,
+            empty_lines: is_in_doubt.then(EmptyLines::default),
+            listener: None,
             after_blank_row: false,
             footer: None,
             gave_batch: false,
@@ -88,13 +103,15 @@ impl Reader {
         if !flags.no_header
             && let Some(header) = reader.next_record()?
         {
+            reader.watch_empty_lines(&header)?;
             reader.text.consume_counted(header.bytes, header.line_ends);
         }
         Ok(reader)
     }
 
     /// Adds the checks that need the table as it will be written.
-    pub fn for_table(mut self, table: &Schema) -> Result<Self> {
+    pub fn for_table(mut self, table: &Schema, listener: Option<Listener>) -> Result<Self> {
+        self.listener = listener;
         self.heading.check_repeats(table)?;
         let target = Target::new(table.fields());
         let is_text = |name: &Option<String>| {
@@ -138,14 +155,23 @@ impl Reader {
         }
     }
 
+    fn watch_empty_lines(&mut self, extent: &Extent) -> Result<()> {
+        let Some(empty_lines) = &mut self.empty_lines else { return Ok(()) };
+        let watched = empty_lines.watch(&self.text.rest()[..extent.bytes], self.text.line());
+        watched.map_err(|(line, cause)| self.text.error_on(line, cause))
+    }
+
     fn add_record(&mut self, extent: &Extent) -> Result<()> {
+        self.watch_empty_lines(extent)?;
         let (text, line) = (&self.text.rest()[..extent.bytes], self.text.line());
         // Old Windows programs end a file with Ctrl-Z.
         let is_empty = |field: &Field| matches!(field.raw(text).trim_start(), "" | "\x1A");
         let is_blank = self.fields.iter().all(|field| is_empty(field) && (self.quotes_all || !field.is_quoted()));
         let fits = self.widths.contains(&self.fields.len());
         let after_blank_row = std::mem::replace(&mut self.after_blank_row, is_blank);
-        if is_blank && !(self.marks_null && fits) || escapes::is_end_marker(text, self.syntax) {
+        let is_kept =
+            || self.marks_null || self.keeps_empty_rows && self.fields.iter().all(|it| it.raw(text).is_empty());
+        if is_blank && !(fits && is_kept()) || escapes::is_end_marker(text, self.syntax) {
             return Ok(());
         }
         if !fits {
@@ -198,7 +224,12 @@ impl Reader {
         self.text.error_at(0, cause)
     }
 
-    fn check_end(&self) -> Result<()> {
+    fn check_end(&mut self) -> Result<()> {
+        if let Some(listener) = self.listener.take()
+            && let Some(note) = self.empty_lines.as_ref().and_then(|lines| lines.note(&self.text.lines().file))
+        {
+            listener(&note);
+        }
         if let Some((line, what)) = self.footer {
             let remedy = "remove it, or put its first field in quotes to load it";
             return Err(self.text.error_on(line, format!("the last row looks like {what}; {remedy}")));

@@ -1,5 +1,7 @@
-//! Splits one record into fields, without copying. The csv crate cannot say whether a field was
-//! quoted, which tells empty text from null, and it lets an unclosed quote swallow the file.
+//! Splits one record into fields, without copying.
+//!
+//! csv-core is as fast by whole records (0.6 ns a byte), but those do not tell `""` from an empty field, and by single
+//! fields it takes 2.1 ns. It also reads `"a"b` as `ab`, and lets an unclosed quote swallow the file with no error.
 
 use super::escapes;
 use crate::input::Dialect;

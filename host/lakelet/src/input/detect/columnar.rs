@@ -1,4 +1,4 @@
-//! Tells the formats that carry their own types by their first bytes.
+//! Tells the formats that carry their own types by their first bytes. The `infer` crate knows none of them.
 
 use super::{Claim, looks_binary};
 use crate::input::Format;

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 
 use encoding_rs::Encoding;
 use flate2::read::MultiGzDecoder;
+use infer::archive;
 
 use super::columnar::Data;
 use super::error::{InputError, Result};
@@ -16,19 +17,33 @@ use super::{Format, InputOptions, excerpt};
 
 const HEAD_BYTES: u64 = 4096;
 
-/// Binary formats that we do not read: how they begin, what they are, and what to do.
-const FOREIGN: &[(&[u8], &str, &str)] = &[
-    (b"PK\x03\x04", "a zip archive", "unpack it first"),
-    (b"PARE", "an encrypted Parquet file", "decrypt it first"),
-    (b"FEA1", "a Feather version 1 file", "save it as version 2"),
-    (b"SQLite format 3\0", "a SQLite database", "export a table as CSV"),
-    (b"BZh", "compressed with bzip2", "unpack it first, or use gzip or zstd"),
-    (b"\xFD7zXZ\0", "compressed with xz", "unpack it first, or use gzip or zstd"),
-    (b"\x04\x22\x4D\x18", "compressed with lz4", "unpack it first, or use gzip or zstd"),
-    (b"7z\xBC\xAF", "a 7z archive", "unpack it first"),
-    (b"Rar!\x1A", "a RAR archive", "unpack it first"),
-    (b"\xFF\xFE\0\0", "UTF-32 text", "save it as UTF-8"),
-    (b"\0\0\xFE\xFF", "UTF-32 text", "save it as UTF-8"),
+/// How to recognise a format that we do not read, what it is, and what to do.
+type Foreign = (infer::Matcher, &'static str, &'static str);
+
+const UNPACK: &str = "unpack it first";
+const REPACK: &str = "unpack it first, or use gzip or zstd";
+
+/// Text may begin like these, so they count only for binary data. `infer` does not know the last three.
+const FOREIGN: &[Foreign] = &[
+    (archive::is_tar, "a tar archive", UNPACK),
+    (archive::is_zip, "a zip archive", UNPACK),
+    (archive::is_7z, "a 7z archive", UNPACK),
+    (archive::is_rar, "a RAR archive", UNPACK),
+    (archive::is_bz2, "compressed with bzip2", REPACK),
+    (archive::is_xz, "compressed with xz", REPACK),
+    (archive::is_lz4, "compressed with lz4", REPACK),
+    (archive::is_sqlite, "a SQLite database", "export a table as CSV"),
+    (|head| head.starts_with(b"PARE"), "an encrypted Parquet file", "decrypt it first"),
+    (|head| head.starts_with(b"FEA1"), "a Feather version 1 file", "save it as version 2"),
+    (|head| matches!(head, [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..]), "UTF-32 text", "save it as UTF-8"),
+];
+
+const FOREIGN_TEXT: &[(infer::Matcher, &str)] = &[
+    (infer::text::is_html, "an HTML page"),
+    (infer::text::is_xml, "an XML document"),
+    (archive::is_rtf, "an RTF document"),
+    (|start| start.starts_with(b"version https://git-lfs"), "a Git LFS pointer"),
+    (|start| start.starts_with(b"```"), "Markdown with a code fence"),
 ];
 
 pub(super) enum Content {
@@ -104,7 +119,7 @@ fn open_text(mut text: Text, claim: &Claim) -> Result<Content> {
     if let Some(format @ (Format::Csv | Format::Tsv)) = claim.format.filter(|_| claim.by_flag) {
         return Ok(Content::Delimited(text, format));
     }
-    if let Some(what) = foreign_text(start) {
+    if let Some((_, what)) = FOREIGN_TEXT.iter().find(|(matches, _)| matches(start.as_bytes())) {
         return Err(InputError::about(name, format!("is {what}, not a table of rows: it begins {}", excerpt(start))));
     }
     if looks_like_json(start) {
@@ -198,32 +213,16 @@ fn looks_binary(head: &[u8]) -> bool {
 fn is_workbook(head: &[u8], claimed: Option<Format>) -> bool {
     let parts = [&b"[Content_Types]"[..], b"xl/", b"_rels/", b"docProps/", b"opendocument"];
     let has_parts = || parts.into_iter().any(|part| memchr::memmem::find(head, part).is_some());
-    head.starts_with(b"\xD0\xCF\x11\xE0\xA1\xB1\x1A\xE1")
-        || head.starts_with(b"PK\x03\x04") && (claimed == Some(Format::Excel) || has_parts())
+    // An xls file has the same container as Windows' installers, after which `infer` names it.
+    archive::is_msi(head) || archive::is_zip(head) && (claimed == Some(Format::Excel) || has_parts())
 }
 
 fn foreign(head: &[u8], binary: bool) -> Option<(&'static str, &'static str)> {
-    if head.starts_with(b"%PDF-") {
+    // Given more bytes, `is_pdf` would find its mark within a value.
+    if head.get(..4).is_some_and(archive::is_pdf) {
         return Some(("a PDF document", "export its rows as CSV"));
     }
-    if binary && head.get(257..262) == Some(b"ustar") {
-        return Some(("a tar archive", "unpack it first"));
-    }
-    FOREIGN.iter().find(|(start, ..)| binary && head.starts_with(start)).map(|(_, what, remedy)| (*what, *remedy))
-}
-
-fn foreign_text(start: &str) -> Option<&'static str> {
-    let start = start.chars().take(32).collect::<String>().to_ascii_lowercase();
-    let kinds = [
-        ("<!doctype html", "an HTML page"),
-        ("<html", "an HTML page"),
-        ("<table", "an HTML page"),
-        ("<?xml", "an XML document"),
-        ("{\\rtf", "an RTF document"),
-        ("version https://git-lfs", "a Git LFS pointer"),
-        ("```", "Markdown with a code fence"),
-    ];
-    kinds.into_iter().find(|(prefix, _)| start.starts_with(prefix)).map(|(_, what)| what)
+    FOREIGN.iter().find(|(matches, ..)| binary && matches(head)).map(|(_, what, remedy)| (*what, *remedy))
 }
 
 fn looks_like_json(start: &str) -> bool {
@@ -240,12 +239,7 @@ enum Compression {
 
 impl Compression {
     fn of(head: &[u8]) -> Option<Self> {
-        match head {
-            [0x1F, 0x8B, ..] => Some(Self::Gzip),
-            // The second is a skippable frame, with which pzstd begins.
-            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Some(Self::Zstd),
-            _ => None,
-        }
+        archive::is_gz(head).then_some(Self::Gzip).or(archive::is_zst(head).then_some(Self::Zstd))
     }
 
     fn undo(self, stream: Stream) -> io::Result<Stream> {

@@ -4,12 +4,12 @@ mod names;
 mod tables;
 mod tree;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 
 use glob::Pattern;
 
-use self::names::{in_order, is_companion, is_hidden};
+use self::names::{is_companion, is_hidden, order};
 use self::tables::TableFolder;
 use self::tree::{Entry, Tree, join};
 use super::detect::by_extension;
@@ -20,7 +20,9 @@ use crate::{ErrorKind, Options, storage};
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// In the order in which they are read. A file or folder of this very name wins over a glob.
-pub(super) fn find(name: &str, options: &Options) -> Result<Vec<Source>> {
+///
+/// `warnings` gets a line if files that look like data were left out.
+pub(super) fn find(name: &str, options: &Options, warnings: &mut Vec<String>) -> Result<Vec<Source>> {
     if name == "-" {
         return Ok(vec![Source::standard_input(options)]);
     }
@@ -28,10 +30,10 @@ pub(super) fn find(name: &str, options: &Options) -> Result<Vec<Source>> {
         let path = path.to_string_lossy();
         return match fs::metadata(&*path) {
             Ok(found) if found.is_dir() => {
-                Search::run(name, &Tree::Local, &path, options)?.ok_or_else(|| no_data(name))
+                Search::run(name, &Tree::Local, &path, options, warnings)?.ok_or_else(|| no_data(name))
             }
             Err(_) if path.contains(WILDCARDS) => {
-                Search::run(name, &Tree::Local, &path, options)?.ok_or_else(|| no_match(name))
+                Search::run(name, &Tree::Local, &path, options, warnings)?.ok_or_else(|| no_match(name))
             }
             _ => Ok(vec![Source::local(&path, options)?]),
         };
@@ -44,7 +46,7 @@ pub(super) fn find(name: &str, options: &Options) -> Result<Vec<Source>> {
         other => other,
     };
     let tree = Tree::Remote(storage::open(root, options)?, root.to_owned());
-    match (Search::run(name, &tree, path, options)?, object) {
+    match (Search::run(name, &tree, path, options, warnings)?, object) {
         (Some(sources), _) => Ok(sources),
         (None, Some(Ok(object))) => Ok(vec![Source::remote(name, object, options)]),
         (None, _) if path.contains(WILDCARDS) => Err(no_match(name)),
@@ -70,20 +72,29 @@ struct Search<'a> {
     found: Vec<Entry>,
     /// A file that is in `found` only for its folder, and has no extension of a format.
     doubtful: Option<String>,
+    /// Files such as `_x.csv`, which have a format's extension but a hidden name.
+    hidden: BTreeSet<String>,
 }
 
 impl<'a> Search<'a> {
     /// Nothing if there is no data file.
-    fn run(name: &'a str, tree: &'a Tree, path: &str, options: &Options) -> Result<Option<Vec<Source>>> {
-        let mut search = Self { name, tree, found: Vec::new(), doubtful: None };
+    fn run(
+        name: &'a str,
+        tree: &'a Tree,
+        path: &str,
+        options: &Options,
+        warnings: &mut Vec<String>,
+    ) -> Result<Option<Vec<Source>>> {
+        let mut search = Self { name, tree, found: Vec::new(), doubtful: None, hidden: BTreeSet::new() };
         let mut steps: Vec<_> = path.split('/').filter(|step| !step.is_empty()).collect();
         steps.dedup_by(|one, other| *one == "**" && *other == "**");
         steps.extend((steps.last() == Some(&"**")).then_some("*"));
         search.enter(if path.starts_with('/') { "/" } else { "" }, &steps)?;
-        search.found.sort_by(|one, other| in_order(&one.path, &other.path));
+        search.found.sort_by_cached_key(|file| order(&file.path));
         search.found.dedup_by(|one, other| one.path == other.path);
         search.check_alike()?;
         search.check_distinct()?;
+        warnings.extend(search.warning());
         let sources = search.found.iter().map(|file| tree.source(file, options)).collect::<Result<Vec<_>>>()?;
         Ok(Some(sources).filter(|sources| !sources.is_empty()))
     }
@@ -119,7 +130,10 @@ impl<'a> Search<'a> {
         let entries = || entries.iter().filter(|entry| !(has_succeeded && entry.size == Some(0)));
         let visible = || entries().filter(|entry| !is_hidden(entry.name()));
         match steps {
-            [] => visible().try_for_each(|entry| self.take_with_folder(entry)),
+            [] => {
+                entries().for_each(|entry| self.note_if_hidden(entry));
+                visible().try_for_each(|entry| self.take_with_folder(entry))
+            }
             ["**", step, rest @ ..] => {
                 // The walk reaches each folder anyway.
                 self.follow_step(entries().filter(|entry| entry.size.is_some() || !rest.is_empty()), step, rest)?;
@@ -142,6 +156,9 @@ impl<'a> Search<'a> {
             Some(pattern) => pattern.matches(name) && (is_hidden(step) || !is_hidden(name)),
             None => name == step,
         };
+        if let Some(pattern) = pattern.as_ref().filter(|_| rest.is_empty() && !is_hidden(step)) {
+            entries.clone().filter(|entry| pattern.matches(entry.name())).for_each(|entry| self.note_if_hidden(entry));
+        }
         for entry in entries.filter(|entry| matches(entry.name())) {
             match entry.size {
                 None => self.visit(&entry.path, rest)?,
@@ -165,6 +182,19 @@ impl<'a> Search<'a> {
             self.found.push(entry.clone());
         }
         Ok(())
+    }
+
+    fn note_if_hidden(&mut self, entry: &Entry) {
+        let name = entry.name();
+        if entry.size.is_some() && name.starts_with('_') && is_hidden(name) && by_extension(name).is_some() {
+            self.hidden.insert(self.tree.spell(&entry.path));
+        }
+    }
+
+    fn warning(&self) -> Option<String> {
+        let (name, first) = (self.name, self.hidden.first()?);
+        let others = if self.hidden.len() > 1 { format!(" and {} more", self.hidden.len() - 1) } else { String::new() };
+        Some(format!("{name}: left out {first}{others}, since a name that begins with _ is hidden; name it to load it"))
     }
 
     /// Hive's files have no extension. But among files that have one, such a file may as well be a note.

@@ -1,6 +1,6 @@
 //! What a file's name says of it, and the order of names.
 
-use std::cmp::Ordering;
+use crate::contract::natural_key;
 
 /// Checksums, markers, and files that are still on their way.
 const WORKING_ENDS: [&str; 13] = [
@@ -36,19 +36,7 @@ pub(super) fn is_companion(name: &str) -> bool {
         || name.rsplit_once('.').is_some_and(|(_, extension)| NOTE_EXTENSIONS.contains(&extension))
 }
 
-/// Folder by folder, with runs of digits as numbers, so that `part-9` comes before `part-10`.
-pub(super) fn in_order(one: &str, other: &str) -> Ordering {
-    pieces(one).cmp(pieces(other)).then_with(|| one.cmp(other))
-}
-
-/// Each byte with a rank, and each number by its length and digits, ranked where its first digit would be.
-fn pieces(path: &str) -> impl Iterator<Item = (u8, usize, &[u8])> {
-    path.as_bytes().chunk_by(|one, next| one.is_ascii_digit() && next.is_ascii_digit()).map(|piece| match piece {
-        [b'0'..=b'9', ..] => {
-            let digits = &piece[piece.iter().take_while(|digit| **digit == b'0').count()..];
-            (b'0', digits.len(), digits)
-        }
-        [b'/'] | [] => (0, 0, piece),
-        [byte, ..] => (*byte, 0, piece),
-    })
+/// Sorts folder by folder, with `part-9` before `part-10`.
+pub(super) fn order(path: &str) -> (Vec<String>, String) {
+    (path.split('/').map(natural_key).collect(), path.to_owned())
 }

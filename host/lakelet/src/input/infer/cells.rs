@@ -4,6 +4,7 @@ use chrono::Datelike;
 
 use super::form::Form;
 use super::shape::{Moments, Numbers, Shape};
+use super::versions::Versions;
 use crate::input::DateOrder;
 use crate::input::spelling::{Convention, Evidence, Mark, Moment, Number, Witness, is_iso, is_null};
 
@@ -68,6 +69,7 @@ pub(super) struct Cells {
     /// Whether some value has a decimal or thousands mark, which settles the doubtful ones.
     surely_numbers: bool,
     maybe_not_numbers: bool,
+    versions: Versions,
     pub form: Form,
     pub numbers: Readings<Numbers>,
     pub moments: Readings<Moments>,
@@ -115,6 +117,7 @@ impl Cells {
         self.not_boolean =
             self.not_boolean || !text.eq_ignore_ascii_case("true") && !text.eq_ignore_ascii_case("false");
         if self.numbers.is_possible() {
+            self.versions.add(text);
             let neutral = !text.bytes().any(|byte| matches!(byte, b'.' | b','));
             self.numbers.add(neutral, |mark| number_needs(text, mark), Numbers::merge);
             if neutral && is_doubtful_number(text) {
@@ -175,6 +178,7 @@ impl Cells {
         match (self.numbers.under(mark), self.moments.under(order)) {
             _ if !self.any_value => Shape::Empty,
             _ if !self.not_boolean => Shape::Boolean,
+            _ if self.versions.are_likely() => Shape::Text,
             (Some(numbers), _) if self.surely_numbers || !self.maybe_not_numbers => Shape::Number(numbers),
             (_, Some(moments)) => Shape::Moment(moments),
             _ => Shape::Text,

@@ -8,6 +8,7 @@ mod form;
 mod growth;
 mod nested;
 mod shape;
+mod versions;
 
 use arrow_array::StringArray;
 use arrow_array::cast::AsArray;
@@ -15,6 +16,7 @@ use arrow_schema::Schema;
 
 use self::cells::{Cells, Readings};
 pub(super) use self::floats::as_integers;
+pub use self::floats::with_integers;
 pub(super) use self::folders::of_folders;
 pub(super) use self::growth::{Growth, Measured};
 use self::nested::Node;

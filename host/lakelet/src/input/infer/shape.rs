@@ -7,7 +7,8 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
 
 use super::form::Form;
-use crate::input::{is_among, is_variant, loose_name};
+use crate::contract::is_variant;
+use crate::input::{is_among, loose_name};
 
 pub(super) const MAX_DECIMAL_DIGITS: u32 = 38;
 
@@ -182,7 +183,8 @@ impl Shape {
 pub fn loosened(field: &Field) -> Field {
     let within = |field: &FieldRef| Arc::new(loosened(field));
     let data_type = match field.data_type() {
-        other if field.extension_type_name().is_some() || is_variant(field) => other.clone(),
+        other if field.extension_type_name().is_some() => other.clone(),
+        other @ DataType::Struct(members) if is_variant(members) => other.clone(),
         DataType::List(element) => DataType::List(within(element)),
         DataType::LargeList(element) => DataType::LargeList(within(element)),
         DataType::ListView(element) => DataType::ListView(within(element)),

@@ -8,8 +8,8 @@ use std::collections::HashMap;
 use std::fmt;
 
 use arrow_array::RecordBatch;
-use arrow_schema::Fields;
-use lakelet_contract::SPARSE_KEY;
+use arrow_schema::{DataType, Fields};
+use lakelet_contract::{SPARSE_KEY, is_variant};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -18,7 +18,7 @@ use super::error::{InputError, Result};
 use super::target::Target;
 use super::text::{Text, first_line};
 use super::text_rows::TextRows;
-use super::{InputOptions, MAX_COLUMNS, Origin, Rows, excerpt, is_variant, loose_name};
+use super::{InputOptions, MAX_COLUMNS, Origin, Rows, excerpt, loose_name};
 
 /// How values are put into the batch. Numbers keep their digits either way.
 enum Values {
@@ -62,7 +62,8 @@ impl Reader {
     /// Without the table's columns, every value is given as JSON, so that its kind shows.
     pub fn new(text: Text, flags: &InputOptions, table: Option<&Fields>) -> Self {
         let values = table.map_or(Values::Raw, |table| {
-            let variants = table.iter().filter(|field| is_variant(field));
+            let variants =
+                table.iter().filter(|field| matches!(field.data_type(), DataType::Struct(it) if is_variant(it)));
             Values::Text { variants: variants.map(|field| loose_name(field.name())).collect() }
         });
         let rows = TextRows::new(text.lines().clone());

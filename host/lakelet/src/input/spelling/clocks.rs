@@ -7,11 +7,11 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
 use arrow_cast::cast;
-use arrow_schema::{DataType, Field, Fields, Schema};
+use arrow_schema::{DataType, Field, Schema};
 use chrono::{DateTime, Datelike};
 
 use super::number::split_digits;
-use super::{Convention, Mark, Number};
+use super::{Convention, Mark, Number, with_columns};
 use crate::input::error::Result;
 use crate::input::target::{Target, fraction_digits};
 use crate::input::{EpochUnit, InputOptions, Origin, Rows};
@@ -76,11 +76,7 @@ impl Rows for Clocks {
         }
         let fields = batch.schema_ref().fields();
         let columns = fields.iter().zip(batch.columns()).map(|(field, column)| self.convert(field, column));
-        let columns = columns.collect::<Result<Vec<_>>>()?;
-        let retyped =
-            fields.iter().zip(&columns).map(|(it, to)| Field::clone(it).with_data_type(to.data_type().clone()));
-        let schema = Schema::new_with_metadata(retyped.collect::<Fields>(), batch.schema_ref().metadata().clone());
-        Ok(Some((RecordBatch::try_new(Arc::new(schema), columns)?, origin)))
+        Ok(Some((with_columns(&batch, columns.collect::<Result<_>>()?)?, origin)))
     }
 }
 

@@ -8,13 +8,19 @@ mod clocks;
 mod moment;
 mod number;
 mod respell;
+mod ticks;
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{Field, Fields, Schema};
 
 pub(super) use self::clocks::Clocks;
 pub use self::clocks::flag_hint;
 pub(super) use self::moment::{Moment, is_iso};
 pub(super) use self::number::{Mark, Number};
 pub(super) use self::respell::Respeller;
-use super::error::InputError;
+use super::error::{InputError, Result};
 use super::origin::Position;
 use super::{DateOrder, Origin, excerpt};
 
@@ -87,7 +93,7 @@ impl Convention for DateOrder {
     const FLAGS: &str = "--date-order dmy or --date-order mdy";
 
     fn evidence(text: &str) -> Evidence<Self> {
-        if is_iso(text) {
+        if !moment::may_need_order(text) {
             return Evidence::None;
         }
         Evidence::of(|order| Moment::parse(text, order), |one, other| one != other)
@@ -128,6 +134,15 @@ impl Witness {
     pub fn ambiguous<T: Convention>(&self) -> InputError {
         self.error(&format!("is ambiguous: nothing in the file shows whether {}; use {}", T::QUESTION, T::FLAGS))
     }
+}
+
+/// The batch with other columns, whose types may differ.
+fn with_columns(batch: &RecordBatch, columns: Vec<ArrayRef>) -> Result<RecordBatch> {
+    let schema = batch.schema_ref();
+    let fields = schema.fields().iter().zip(&columns);
+    let retyped: Fields =
+        fields.map(|(field, to)| Field::clone(field).with_data_type(to.data_type().clone())).collect();
+    Ok(RecordBatch::try_new(Arc::new(Schema::new_with_metadata(retyped, schema.metadata().clone())), columns)?)
 }
 
 /// Text that the component takes for null in a column of any other type.

@@ -1,4 +1,7 @@
 //! Dates and times as people spell them.
+//!
+//! chrono's parser is about as fast if it is told the one layout (64 ns a value, against 53 ns here), but would have to
+//! try hundreds. It also reads 3/4/24 as the year 24, and drops a tenth digit of a second without an error.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -13,9 +16,9 @@ pub(in crate::input) struct Moment<'a> {
     pub clock: Option<Clock<'a>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(in crate::input) struct Clock<'a> {
-    seconds: u32,
+    pub seconds: u32,
     /// The digits of a second's fraction, without trailing zeros.
     pub fraction: &'a str,
     /// Minutes east of UTC.
@@ -43,6 +46,12 @@ pub(in crate::input) fn is_iso(text: &str) -> bool {
         [b'+' | b'-', offset @ ..] => after(offset, b"00:00") == Some(&[]),
         _ => false,
     }
+}
+
+/// A quick test that every date passes whose meaning may depend on the date order.
+pub(super) fn may_need_order(text: &str) -> bool {
+    let (digits, rest) = split_digits(text.trim_start_matches(|c: char| !c.is_ascii_digit()));
+    digits.len() <= 2 && rest.trim_start_matches(|c: char| c.is_ascii_alphabetic()).starts_with(['/', '-'])
 }
 
 /// Whether the text begins like 3/25/24, whose century nothing tells.

@@ -1,4 +1,4 @@
-//! Rewrites numbers, dates and times plainly, in the columns whose table type needs it.
+//! Reads the numbers, dates and times that the component cannot, in the columns whose table type needs it.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use arrow_schema::{DataType, SchemaRef};
 
 use super::backlog::Backlog;
 use super::moment::{Clock, has_short_year};
-use super::{Convention, Conventions, Evidence, Mark, Moment, Number, Witness, is_iso, is_null};
+use super::{Convention, Conventions, Evidence, Mark, Moment, Number, Witness, is_iso, is_null, ticks, with_columns};
 use crate::input::error::{InputError, Result};
 use crate::input::source::Scratch;
 use crate::input::target::Target;
@@ -88,6 +88,7 @@ impl<T: Convention> Question<T> {
 struct Column<'a> {
     name: &'a str,
     kind: Kind,
+    to: DataType,
     texts: &'a StringArray,
     origin: &'a Origin,
 }
@@ -120,7 +121,7 @@ pub(in crate::input) struct Respeller {
     rows: Box<dyn Rows>,
     table: SchemaRef,
     /// For each of the file's columns so far.
-    kinds: Vec<Option<Kind>>,
+    kinds: Vec<Option<(Kind, DataType)>>,
     /// None for JSON, which has one spelling for numbers.
     usual_mark: Option<Mark>,
     mark: Question<Mark>,
@@ -147,8 +148,8 @@ impl Respeller {
             self.kinds = kinds(&self.table, fields.iter().map(|field| field.name().as_str()));
         }
         let columns = fields.iter().zip(batch.columns()).zip(&self.kinds).map(|((field, texts), kind)| {
-            let kind = kind.filter(|kind| *kind != Kind::Number || self.usual_mark.is_some())?;
-            let column = Column { name: field.name(), kind, texts: texts.as_string_opt()?, origin };
+            let (kind, to) = kind.clone().filter(|(kind, _)| *kind != Kind::Number || self.usual_mark.is_some())?;
+            let column = Column { name: field.name(), kind, to, texts: texts.as_string_opt()?, origin };
             (!column.is_plain(self.mark.answer)).then_some(column)
         });
         columns.enumerate().filter_map(|(index, column)| Some((index, column?))).collect()
@@ -172,7 +173,15 @@ impl Respeller {
         }
         let mut arrays = batch.columns().to_vec();
         let mut plain = String::new();
+        let order = self.order.answer.unwrap_or(DateOrder::Dmy);
         for (index, column) in columns {
+            // Dates stay text only if one of them does not fit, so that the component says why.
+            if column.kind != Kind::Number
+                && let Some(typed) = ticks::of_texts(column.texts, &column.to, order)
+            {
+                arrays[*index] = typed;
+                continue;
+            }
             let mut texts = StringBuilder::with_capacity(column.texts.len(), column.texts.value_data().len());
             for (row, text) in column.texts.iter().enumerate() {
                 let Some(text) = text.map(str::trim) else {
@@ -185,7 +194,7 @@ impl Respeller {
             }
             arrays[*index] = Arc::new(texts.finish());
         }
-        Ok(RecordBatch::try_new(batch.schema(), arrays)?)
+        with_columns(batch, arrays)
     }
 
     /// Writes nothing for a value that it cannot read. The component then takes it for null or refuses it.
@@ -248,14 +257,14 @@ impl Rows for Respeller {
     }
 }
 
-fn kinds<'a>(table: &SchemaRef, names: impl Iterator<Item = &'a str>) -> Vec<Option<Kind>> {
+fn kinds<'a>(table: &SchemaRef, names: impl Iterator<Item = &'a str>) -> Vec<Option<(Kind, DataType)>> {
     let target = Target::new(table.fields());
-    let kind = |name| match target.type_of(name)? {
+    let kind = |to: &DataType| match to {
         DataType::Date32 | DataType::Timestamp(..) => Some(Kind::Moment),
         DataType::Time32(_) => Some(Kind::Time),
         other => other.is_numeric().then_some(Kind::Number),
     };
-    names.map(kind).collect()
+    names.map(|name| target.type_of(name).and_then(|to| Some((kind(to)?, to.clone())))).collect()
 }
 
 fn why_no_date(text: &str) -> Option<&'static str> {

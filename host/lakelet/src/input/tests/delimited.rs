@@ -1,7 +1,7 @@
 use encoding_rs::{SHIFT_JIS, WINDOWS_1250, WINDOWS_1251};
 
 use super::*;
-use crate::input::MAX_RECORD_BYTES;
+use crate::input::{EmptyRows, MAX_RECORD_BYTES};
 
 const CLEAN: &str = "id,name,city\n1,José Núñez,Zürich\n2,Ann,€ Köln\n";
 const CLEAN_LINES: [&str; 3] = ["id|name|city", "1|José Núñez|Zürich", "2|Ann|€ Köln"];
@@ -77,7 +77,8 @@ fn other_encodings_are_never_misread_and_the_flag_settles_them() {
 fn quotes_keep_text_as_it_is_and_tell_empty_from_null() {
     let text = "a,b,c\n\"x,\"\"y\"\"\r\nz\",\"\",\n 5\" nail ,NA,\"\"\"\"\"\"\n";
     assert_eq!(csv(text).lines(), ["a|b|c", "x,\"y\"\r\nz||∅", " 5\" nail |NA|\"\""]);
-    assert_eq!(csv("a\nx\n\"\"\n\ny\n").lines(), ["a", "x", "", "y"]);
+    let gap = csv("a\nx\n\"\"\n\ny\n").flags(|flags| flags.empty_rows = Some(EmptyRows::Skip));
+    assert_eq!(gap.lines(), ["a", "x", "", "y"]);
     assert_eq!(csv("a,b\n\"\",\n\" \",\"\"\n,\n").lines(), ["a|b", "|∅", " |"]);
     assert_eq!(csv("\"a\",\"b\"\n\"1\",\"\"\n\"\",\"\"\n").lines(), ["a|b", "1|∅"]);
     assert_eq!(csv("\"a\",\"b\"\n1,\"\"\n").lines(), ["a|b", "1|"]);

@@ -105,3 +105,19 @@ fn dates_that_cannot_be_known_name_the_cause() {
     column(Date32, ',', &["3/25/24"]).fails_with(&["line 2", "two-digit year"]);
     column(Date32, ',', &["45376"]).fails_with(&["line 2", "serial number"]);
 }
+
+#[test]
+fn dates_that_were_parsed_reach_the_component_in_their_own_type() {
+    let instant = Timestamp(Millisecond, Some("+00:00".into()));
+    let cases = [
+        (Date32, "25.03.1969 00:00", "1969-03-25"),
+        (Time32(Millisecond), "2:30:05.25 PM", "14:30:05.250"),
+        (Timestamp(Microsecond, None), "25.03.1969 14:30:00,000001", "1969-03-25T14:30:00.000001"),
+        (instant, "25 Mar 2024 00:30 +0530", "2024-03-24T19:00:00Z"),
+    ];
+    for (data_type, text, expected) in cases {
+        let case = column(data_type.clone(), ',', &[text, " NA "]);
+        assert_eq!(case.batches().unwrap()[0].rows.column(0).data_type(), &data_type);
+        assert_eq!(values(&case), [expected, "∅"]);
+    }
+}

@@ -67,13 +67,6 @@ pub struct Definition {
 }
 
 impl Definition {
-    /// The primary-key and partition columns, which Paimon also takes as options.
-    pub fn key_columns(&self) -> Vec<String> {
-        let options = self.option.iter().filter(|(name, _)| matches!(name.trim(), "primary-key" | "partition"));
-        let listed = options.flat_map(|(_, names)| names.split(',').map(str::to_owned));
-        self.primary_key.iter().chain(&self.partition_by).cloned().chain(listed).collect()
-    }
-
     pub fn settings(&self) -> DefinitionSettings {
         DefinitionSettings {
             primary_key: values::given(&self.primary_key),

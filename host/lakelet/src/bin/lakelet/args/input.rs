@@ -1,7 +1,7 @@
 //! The flags that say how to read input files.
 
 use clap::Args;
-use lakelet::input::{DateOrder, Dialect, EpochUnit, Format, InputOptions};
+use lakelet::{DateOrder, Dialect, EmptyRows, EpochUnit, Format, InputOptions};
 
 use super::values;
 
@@ -44,6 +44,9 @@ pub struct InputFlags {
     /// There is no header; fields are in the order of the table's columns
     #[arg(long)]
     no_header: bool,
+    /// What a CSV row with only empty fields is [default: skip, but a file of one column must say]
+    #[arg(long, value_name = "HOW", ignore_case = true)]
+    empty_rows: Option<EmptyRows>,
     /// Take an Arrow stream that has no end marker as whole, for producers that write none
     #[arg(long)]
     no_end_marker: bool,
@@ -52,7 +55,6 @@ pub struct InputFlags {
 impl InputFlags {
     pub fn options(&self) -> InputOptions {
         InputOptions {
-            same_columns: false,
             format: self.format,
             delimiter: self.delimiter,
             dialect: self.dialect,
@@ -65,7 +67,9 @@ impl InputFlags {
             decimal_mark: self.decimal_mark,
             skip_rows: self.skip_rows,
             no_header: self.no_header,
+            empty_rows: self.empty_rows,
             no_end_marker: self.no_end_marker,
+            ..Default::default()
         }
     }
 }

@@ -49,7 +49,7 @@ pub fn restore(args: &Restore, context: &Context) -> Result<Outcome> {
             .hint("`lakelet verify` on the backup lists all damage; another restore point may be whole"),
         _ => advise(error),
     })?;
-    create::warn_about_place(&args.table, context);
+    create::warning_about_place(&args.table, context).iter().for_each(|warning| context.progress.warn(warning));
     Ok(Outcome::new(&report, |report| {
         let (point, time) = (report.point, time(report.copied.time_millis));
         format!("Restored point {point}, of {time}, as snapshot {}. {}", report.snapshot, copied(&report.copied))

@@ -11,7 +11,7 @@ use crate::terminal::text::{count, files_and_size};
 
 /// `verb` says what became of the rows, such as `Wrote`.
 pub fn outcome(report: &Report<CommitReport>, verb: &str, context: &Context) -> Outcome {
-    Outcome { is_duplicate: report.duplicate, ..Outcome::new(report, |report| tell(report, verb, context)) }
+    Outcome::new(report, |report| tell(report, verb, context))
 }
 
 /// Prints a commit's warnings, and sums it up.

@@ -1,12 +1,11 @@
-//! `create`, and the same flags on `write --create`.
+//! `create`.
 
 use std::path::Path;
 
-use lakelet::input::InputOptions;
 use lakelet::{Columns, ErrorKind, Table};
 
-use super::{Outcome, feed, show};
-use crate::args::{Create, Definition};
+use super::{Outcome, load, show};
+use crate::args::Create;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::interrupt;
@@ -14,8 +13,14 @@ use crate::terminal::text::printable;
 
 pub fn run(args: &Create, context: &Context) -> Result<Outcome> {
     let location = &args.target.table;
-    let columns = stated_columns(&args.definition, &args.input.options(), context)?
-        .ok_or_else(|| Failure::usage("give --schema or --like"))?;
+    let columns = match (&args.definition.like, &args.definition.schema) {
+        (Some(file), _) => {
+            let like = load::of_files(std::slice::from_ref(file), &args.input, location, context);
+            Columns::Arrow(like.infer_schema(&args.definition.settings(), &context.options)?)
+        }
+        (None, Some(schema)) => Columns::Sql(schema.clone()),
+        (None, None) => return Err(Failure::usage("give --schema or --like")),
+    };
     context.progress.activity("creating the table");
     interrupt::defer();
     let settings = args.definition.settings().into();
@@ -24,34 +29,24 @@ pub fn run(args: &Create, context: &Context) -> Result<Outcome> {
         _ => error.into(),
     })?;
     let description = show::describe(&table, context)?;
-    warn_about_place(location, context);
+    warning_about_place(location, context).iter().for_each(|warning| context.progress.warn(warning));
     Ok(Outcome::new(&description, |description| {
         format!("Created {}\n{}", printable(location), show::definition(description))
     }))
 }
 
-/// The columns of `--schema` or `--like`.
-pub fn stated_columns(definition: &Definition, input: &InputOptions, context: &Context) -> Result<Option<Columns>> {
-    if let Some(file) = &definition.like {
-        context.progress.activity("inferring the columns");
-        let mut inputs = feed::open_files(std::slice::from_ref(file), input, context)?;
-        return Ok(Some(Columns::Arrow(inputs.infer_schema(&definition.key_columns())?)));
-    }
-    Ok(definition.schema.clone().map(Columns::Sql))
-}
-
-pub fn warn_about_place(location: &str, context: &Context) {
+pub fn warning_about_place(location: &str, context: &Context) -> Option<String> {
     if context.catalog.is_some() {
-        return;
+        return None;
     }
     let path = match url::Url::parse(location) {
         Ok(url) if location.contains("://") => Ok(url.path().into()),
         _ => std::path::absolute(location),
     };
     let database = path.as_deref().ok().and_then(Path::parent).and_then(Path::extension);
-    if database.is_none_or(|extension| extension != "db") {
-        context.progress.warn(&format!(
+    database.is_none_or(|extension| extension != "db").then(|| {
+        format!(
             "{location} is not <warehouse>/<database>.db/<table>, so the catalogs of Flink, Spark and Doris will not find it"
-        ));
-    }
+        )
+    })
 }

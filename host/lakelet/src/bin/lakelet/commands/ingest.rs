@@ -23,7 +23,9 @@ const DONE_IN_PART: u8 = 5;
 const LONGEST_WAIT_AFTER_FAILURE: Duration = Duration::from_secs(60);
 
 pub fn stage(args: &args::Stage, context: &Context) -> Result<Outcome> {
-    let inputs = Inputs::open(&args.files, &InputOptions::default(), &context.options)?;
+    let progress = context.progress.clone();
+    let inputs =
+        Inputs::open(&args.files, &InputOptions::default(), &context.options)?.on_note(move |note| progress.warn(note));
     let extension = args.format.and_then(|format| format.to_possible_value());
     let mut stage = Stage::open(&args.folder, &context.options)?;
     context.progress.activity("staging");

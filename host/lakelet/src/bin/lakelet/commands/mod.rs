@@ -2,19 +2,17 @@
 
 mod alter;
 mod backup;
-mod blob_files;
 mod catalog;
 mod changes;
 mod commit;
 mod compact;
 mod create;
-mod feed;
 mod history;
 mod ingest;
 mod inspect;
+mod load;
 mod maintain;
 mod merge;
-mod merge_schema;
 mod message_file;
 mod print;
 mod rescale;
@@ -36,8 +34,6 @@ pub struct Outcome {
     pub report: Value,
     pub text: String,
     pub status: u8,
-    /// Whether an earlier commit had done the work.
-    is_duplicate: bool,
 }
 
 impl Outcome {
@@ -46,7 +42,7 @@ impl Outcome {
     }
 
     fn of_json(report: Value, text: String) -> Self {
-        Self { report, text, status: 0, is_duplicate: false }
+        Self { report, text, status: 0 }
     }
 }
 

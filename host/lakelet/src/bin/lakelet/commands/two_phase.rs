@@ -1,11 +1,10 @@
 //! `prepare`, `commit` and `abort`.
 
 use lakelet::contract::{PublishSettings, WriterSettings};
-use lakelet::input::Inputs;
-use lakelet::{ErrorKind, Message, Settings, Table, Writer};
+use lakelet::{CancelToken, ErrorKind, Message, Settings, Table};
 
 use super::message_file::{self, Destination};
-use super::{Outcome, feed, merge_schema, show};
+use super::{Outcome, load};
 use crate::args::{Commit, Messages, Prepare};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -14,32 +13,21 @@ use crate::terminal::text::{count, files_and_size, printable, time};
 
 pub fn prepare(args: &Prepare, context: &Context) -> Result<Outcome> {
     let destination = Destination::new(&args.out, args.force)?;
-    let inputs = feed::open(&args.rows, context)?;
-    let table = context.open(&args.target.table)?;
-    show::describe(&table, context)?;
-    merge_schema::around((&table, &args.target.table), inputs, &args.rows, context, |table, inputs| {
-        prepare_rows(table, inputs, &destination, args, context)
-    })
-}
-
-fn prepare_rows(
-    table: &Table,
-    inputs: Inputs,
-    destination: &Destination,
-    args: &Prepare,
-    context: &Context,
-) -> Result<Outcome> {
-    let settings = WriterSettings { ttl: Some(args.ttl), worker: args.worker, ..args.rows.settings() };
-    let prepared = feed::transact(table, settings, (inputs, &args.rows.blob_paths), context, Writer::prepare)?;
+    let location = &args.target.table;
+    let prepared = load::of_rows(&args.rows, location, context)
+        .writer_settings(WriterSettings { ttl: Some(args.ttl), worker: args.worker, ..args.rows.settings() })
+        .prepare(location, &context.options)
+        .map_err(|error| load::explain(error, location, context))?;
     if let Err(failure) = destination.save(&prepared.messages) {
-        // Without its message, nobody could ever commit or abort the transaction.
-        let aborted = table.committer(&Settings::new()).and_then(|mut committer| committer.abort(&prepared.messages));
+        // Without its message, nobody could ever commit or abort the transaction. An interrupt must not stop this.
+        let table = Table::open(location, &context.options.clone().cancel(CancelToken::new()));
+        let aborted = table.and_then(|table| table.committer(&Settings::new())?.abort(&prepared.messages));
         if let Err(error) = aborted {
             context.progress.warn(&format!("the rows' files stay until `lakelet clean` finds them expired: {error}"));
         }
         return Err(failure);
     }
-    Ok(Outcome::new(&prepared.report, |report| {
+    let outcome = Outcome::new(&prepared.report, |report| {
         format!(
             "Prepared {} in {}. The commit message is in {}, and expires at {}.",
             count(report.rows, "row"),
@@ -47,7 +35,8 @@ fn prepare_rows(
             printable(&args.out.to_string_lossy()),
             time(report.expires_millis)
         )
-    }))
+    });
+    Ok(load::with_schema_changes(outcome, prepared.schema.as_ref()))
 }
 
 pub fn commit(args: &Commit, context: &Context) -> Result<Outcome> {

@@ -36,7 +36,7 @@ impl Annotation {
             Self::Text => leaf.set_data_type(DataType::Utf8),
             Self::Interval => leaf.set_data_type(DataType::Interval(IntervalUnit::MonthDayNano)),
             Self::Extension(name) => leaf = leaves::extended(leaf, name),
-            Self::VariantMetadata => drop(leaf.metadata_mut().insert("variant", "true")),
+            Self::VariantMetadata => drop(leaf.metadata_mut().insert(crate::contract::VARIANT_KEY, "true")),
             Self::Calendar(calendar) => return (leaf, calendar),
         }
         (leaf, None)

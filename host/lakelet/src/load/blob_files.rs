@@ -1,20 +1,19 @@
-//! `--blob-paths`: streams the files that rows name.
+//! Streams the files that rows name into BLOB columns.
 
 use std::fs::File;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BinaryArray, RecordBatch};
-use lakelet::{ErrorKind, Table, Writer};
 
-use crate::failure::{Failure, Result};
+use crate::{Error, Result, Table, Writer};
 
 /// Any other column would store the reference itself.
 pub fn check_columns(table: &Table, names: &[String]) -> Result<()> {
     for name in names {
         if !table.describe()?.columns.iter().any(|column| column.name == *name && column.r#type.starts_with("BLOB")) {
             let message = format!("--blob-paths: the table has no BLOB column `{name}`");
-            return Err(Failure::new(ErrorKind::InvalidInput, message));
+            return Err(Error::invalid(message));
         }
     }
     Ok(())
@@ -25,7 +24,7 @@ pub fn load(rows: RecordBatch, columns: &[String], writer: &mut Writer) -> Resul
     if columns.is_empty() {
         return Ok(rows);
     }
-    let invalid = |message: String| Failure::new(ErrorKind::InvalidInput, message);
+    let invalid = Error::invalid;
     let schema = rows.schema();
     let mut named: Vec<_> = schema.fields().iter().map(|field| field.name()).zip(rows.columns().to_vec()).collect();
     for name in columns {
@@ -35,7 +34,7 @@ pub fn load(rows: RecordBatch, columns: &[String], writer: &mut Writer) -> Resul
         let mut reference = |path: &str| {
             let file =
                 File::open(path).map_err(|cause| invalid(format!("column {name}: cannot open {path}: {cause}")))?;
-            Ok::<_, Failure>(writer.write_blob(file)?)
+            writer.write_blob(file)
         };
         let references = paths.iter().map(|path| path.filter(|path| !path.is_empty()).map(&mut reference).transpose());
         *column = Arc::new(references.collect::<Result<BinaryArray>>()?) as ArrayRef;

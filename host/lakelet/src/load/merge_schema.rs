@@ -1,0 +1,71 @@
+//! The table grows to hold the input, but only once the rows are known to be good.
+
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
+
+use super::{LoadEvent, Loaded, Run, Write};
+use crate::contract::MergeSchemaSettings;
+use crate::input::Inputs;
+use crate::{Columns, Error, ErrorKind, Result, Table};
+
+/// Each is lost to a rival's change of the schema, so that someone always gets on.
+const TRIES: usize = 32;
+
+impl Run<'_> {
+    pub(super) fn merge_schema_and_write<T>(
+        &self,
+        table: &Table,
+        mut inputs: Inputs,
+        write: &Write<'_, T>,
+    ) -> Result<Loaded<T>> {
+        let deferred = MergeSchemaSettings { deferred: true }.into();
+        let (mut table, mut tries) = (table.clone(), 1);
+        loop {
+            self.load.tell(LoadEvent::Inferring);
+            let mut merged = table.merge_schema(Columns::Arrow(Schema::empty().into()), &deferred)?.into_inner();
+            let untyped: Vec<_> = merged.untyped.iter().flatten().map(Vec::as_slice).collect();
+            let columns = Schema::new(with_untyped(table.arrow_schema()?.fields(), &untyped));
+            for columns in inputs.columns_to_merge(&columns, self.load.writer.rows.row_kind_column.as_deref())? {
+                merged = table.merge_schema(columns, &deferred)?.into_inner();
+            }
+            match write(self, &table, inputs.clone()) {
+                Err(error) if is_lost_race(&error) && tries < TRIES => {
+                    let cause = "Another process changed the schema first; writing the rows again.";
+                    self.load.tell(LoadEvent::Restarting(cause));
+                    (table, tries) = (self.open()?, tries + 1);
+                }
+                written => return Ok(Loaded { outcome: written?, schema: Some(merged) }),
+            }
+        }
+    }
+}
+
+/// Whether rows were written for a new schema whose id a rival took.
+fn is_lost_race(error: &Error) -> bool {
+    error.kind() == ErrorKind::Conflict && error.path().is_some_and(|path| path.starts_with("schema/"))
+}
+
+/// Gives the null type to what waits for a first value. `paths` have the names of columns and members.
+fn with_untyped(fields: &Fields, paths: &[&[String]]) -> Fields {
+    let field = |field: &FieldRef| {
+        let within = paths.iter().filter_map(|path| path.split_first().filter(|(name, _)| *name == field.name()));
+        opened(field, &within.map(|(_, rest)| rest).collect::<Vec<_>>())
+    };
+    fields.iter().map(field).collect()
+}
+
+fn opened(field: &FieldRef, paths: &[&[String]]) -> FieldRef {
+    let data_type = match field.data_type() {
+        _ if paths.is_empty() => return field.clone(),
+        DataType::List(element) => DataType::List(opened(element, paths)),
+        DataType::Map(entries, sorted) => match entries.data_type() {
+            DataType::Struct(pair) if pair.len() == 2 => {
+                let pair = vec![pair[0].clone(), opened(&pair[1], paths)];
+                DataType::Map(Field::new_struct(entries.name(), pair, false).into(), *sorted)
+            }
+            other => other.clone(),
+        },
+        DataType::Struct(members) => DataType::Struct(with_untyped(members, paths)),
+        _ => DataType::Null,
+    };
+    Field::new(field.name(), data_type, true).into()
+}
