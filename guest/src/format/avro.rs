@@ -5,7 +5,7 @@ use std::io::Read;
 use apache_avro::types::Value;
 use apache_avro::{Codec as AvroCodec, DeflateSettings, Reader, Schema, Writer, ZstandardSettings};
 
-use super::orc;
+use super::{orc, varint};
 use crate::base::env::Id;
 use crate::base::error::{Error, Result};
 use crate::base::features::require;
@@ -51,6 +51,39 @@ pub fn write(
     Ok((writer.into_inner().map_err(Error::internal)?, count))
 }
 
+/// The start of a container file, for a schema that must be stored exactly as it is given. The library stores its own
+/// spelling of a schema, which in version 0.23 drops Iceberg's `adjust-to-utc` from a timestamp.
+pub fn header(schema: &str, codec: Codec, more: &[(&str, &str)], marker: &[u8; 16]) -> Vec<u8> {
+    let metadata = [&[("avro.schema", schema), ("avro.codec", library_codec(codec).into())], more].concat();
+    let mut out = b"Obj\x01".to_vec();
+    varint::put_signed(&mut out, metadata.len() as i128);
+    metadata.iter().flat_map(|(key, value)| [key, value]).for_each(|text| put_bytes(&mut out, text.as_bytes()));
+    out.push(0);
+    out.extend(marker);
+    out
+}
+
+pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    varint::put_signed(out, bytes.len() as i128);
+    out.extend_from_slice(bytes);
+}
+
+/// An uncompressed file whose [`header`] has this schema and further metadata.
+pub fn write_with_metadata(
+    schema: &str,
+    metadata: &[(&str, &str)],
+    marker: Id,
+    records: &mut dyn Iterator<Item = Result<Value>>,
+) -> Result<Vec<u8>> {
+    let (parsed, marker) = (parse_schema(schema)?, marker.to_bytes());
+    let start = header(schema, Codec::None, metadata, &marker);
+    let mut writer = Writer::append_to(&parsed, start, marker).map_err(Error::internal)?;
+    for record in records {
+        writer.unvalidated_append_value_ref(&record?).map_err(Error::internal)?;
+    }
+    writer.into_inner().map_err(Error::internal)
+}
+
 pub fn read<T>(path: &str, bytes: &[u8], parse: impl Fn(Record) -> Parsed<T>) -> Result<Vec<T>> {
     if bytes.starts_with(orc::MAGIC) {
         require!(Orc, for_option("manifest.format"), at_path(path));
@@ -91,6 +124,14 @@ pub fn record<const N: usize>(fields: [(&str, Value); N]) -> Value {
     Value::Record(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
 }
 
+/// A value of the union `["null", T]`.
+pub fn nullable(value: Option<Value>) -> Value {
+    match value {
+        None => Value::Union(0, Value::Null.into()),
+        Some(value) => Value::Union(1, value.into()),
+    }
+}
+
 pub trait FromAvro: Sized {
     fn from_avro(value: Value) -> Parsed<Self>;
 }
@@ -118,7 +159,7 @@ macro_rules! scalars {
     )*};
 }
 
-scalars!(i32: Int, i64: Long | TimestampMillis | LocalTimestampMillis, String: String, Vec<u8>: Bytes);
+scalars!(bool: Boolean, i32: Int, i64: Long | TimestampMillis | LocalTimestampMillis, String: String, Vec<u8>: Bytes);
 
 /// Sizes, counts and ids, which Java's `DataFileMeta` and `ManifestFileMeta` keep as longs.
 impl FromAvro for u64 {
@@ -150,10 +191,7 @@ impl<T: FromAvro> FromAvro for Option<T> {
 
 impl<T: ToAvro> ToAvro for Option<T> {
     fn avro(&self) -> Value {
-        match self {
-            None => Value::Union(0, Value::Null.into()),
-            Some(value) => Value::Union(1, value.avro().into()),
-        }
+        nullable(self.as_ref().map(T::avro))
     }
 }
 
@@ -169,5 +207,22 @@ impl<T: FromAvro> FromAvro for Vec<T> {
 impl<T: ToAvro> ToAvro for Vec<T> {
     fn avro(&self) -> Value {
         Value::Array(self.iter().map(T::avro).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_keeps_what_the_library_drops_from_a_schema() {
+        let schema = r#"{"type":"long","logicalType":"timestamp-micros","adjust-to-utc":true}"#;
+        assert!(!serde_json::to_string(&parse_schema(schema).unwrap()).unwrap().contains("adjust-to-utc"));
+        let marker = Id::parse("01234567-89ab-8def-a123-456789abcdef").unwrap();
+        let file = write_with_metadata(schema, &[("a", "b")], marker, &mut [Ok(Value::Long(7))].into_iter()).unwrap();
+        assert!(String::from_utf8_lossy(&file).contains(schema));
+        let reader = open("file", Box::new(&file[..])).unwrap();
+        assert_eq!(reader.user_metadata()["a"], b"b");
+        assert_eq!(reader.map(|value| value.unwrap()).collect::<Vec<_>>(), [Value::TimestampMicros(7)]);
     }
 }

@@ -1,14 +1,16 @@
 //! Iceberg's manifests and their lists. Its readers need the ids in these Avro schemas exactly as they stand.
 
+use apache_avro::types::Value as Avro;
 use serde_json::{Value, json};
 
 use super::schema::{FIRST_PARTITION_ID, describe, partition_fields};
 use crate::base::env::Id;
 use crate::base::error::Result;
+use crate::format::avro::{self, ToAvro, nullable};
 use crate::format::manifest::Entry;
-use crate::format::stats::ColumnStats;
+use crate::format::paths;
+use crate::format::stats::{Claim, ColumnStats};
 use crate::format::tree::shortest_big_endian;
-use crate::format::{avro, paths, varint};
 use crate::model::datum::Datum;
 use crate::model::schema::{Layout, Schema};
 use crate::model::types::TypeKind;
@@ -21,48 +23,25 @@ pub struct Listed {
     pub snapshot: u64,
 }
 
-/// A record that is being encoded.
-#[derive(Default)]
-struct Out(Vec<u8>);
+const FORMAT_VERSION: (&str, &str) = ("format-version", "2");
+/// The `content` of data files, and of their manifests.
+const DATA: i32 = 0;
 
-impl Out {
-    fn long(&mut self, value: impl Into<i128>) -> &mut Self {
-        varint::put_signed(&mut self.0, value.into());
-        self
-    }
-
-    fn bytes(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
-        self.long(bytes.as_ref().len() as u64).0.extend(bytes.as_ref());
-        self
-    }
-
-    /// Begins a value that may be null.
-    fn some(&mut self) -> &mut Self {
-        self.long(1)
-    }
-
-    fn list<T>(&mut self, items: &[T], put: impl Fn(&mut Self, &T)) -> &mut Self {
-        if !items.is_empty() {
-            self.long(items.len() as u64);
-            items.iter().for_each(|item| put(self, item));
+fn partition_value(kind: &TypeKind, value: &Datum) -> Option<Avro> {
+    let bytes = bound(kind, value)?;
+    Some(match (kind, value) {
+        (TypeKind::Boolean, Datum::Int(value)) => Avro::Boolean(*value != 0),
+        (TypeKind::Decimal { precision, .. }, Datum::Int(value)) => {
+            let size = decimal_bytes(*precision);
+            Avro::Fixed(size, value.to_be_bytes()[16 - size..].into())
         }
-        self.long(0)
-    }
-
-    fn partition_value(&mut self, kind: &TypeKind, value: &Datum) {
-        let Some(bytes) = bound(kind, value) else {
-            self.long(0);
-            return;
-        };
-        match (kind, value) {
-            (TypeKind::Boolean, _) => self.some().0.extend(bytes),
-            (TypeKind::Decimal { precision, .. }, Datum::Int(value)) => {
-                self.some().0.extend(&value.to_be_bytes()[16 - decimal_bytes(*precision)..]);
-            }
-            (_, Datum::Int(value)) => _ = self.some().long(in_iceberg_units(kind, *value)),
-            _ => _ = self.some().bytes(bytes),
+        (TypeKind::TinyInt | TypeKind::SmallInt | TypeKind::Int | TypeKind::Date, Datum::Int(value)) => {
+            Avro::Int(*value as i32)
         }
-    }
+        (_, Datum::Int(value)) => Avro::Long(in_iceberg_units(kind, *value) as i64),
+        _ if kind.is_text() => Avro::String(String::from_utf8_lossy(&bytes).into()),
+        _ => Avro::Bytes(bytes),
+    })
 }
 
 fn in_iceberg_units(kind: &TypeKind, value: i128) -> i128 {
@@ -140,17 +119,6 @@ fn avro_name(name: &str) -> String {
     name.chars().enumerate().map(spell).collect()
 }
 
-fn container(schema: &Value, more: &[(&str, String)], marker: Id, (count, Out(records)): (usize, Out)) -> Vec<u8> {
-    let own =
-        [("avro.schema", schema.to_string()), ("avro.codec", "null".to_owned()), ("format-version", "2".to_owned())];
-    let mut out = Out(b"Obj\x01".to_vec());
-    out.list(&[&own, more].concat(), |out, (key, value)| _ = out.bytes(key).bytes(value)).0.extend(marker.to_bytes());
-    if count > 0 {
-        out.long(count as u64).bytes(records).0.extend(marker.to_bytes());
-    }
-    out.0
-}
-
 /// Each file comes with the schema that it was written in.
 pub fn encode(
     layout: &Layout,
@@ -159,19 +127,6 @@ pub fn encode(
     files: &[(&Entry, &Schema)],
     marker: Id,
 ) -> Result<Vec<u8>> {
-    const ADDED: i32 = 1;
-    const DATA: i32 = 0;
-    let mut out = Out::default();
-    for (entry, schema) in files {
-        out.long(ADDED).some().long(snapshot).some().long(snapshot).some().long(snapshot).long(DATA);
-        let format = entry.file.name.rsplit('.').next().unwrap_or_default().to_uppercase();
-        out.bytes(format!("{location}/{}", paths::data_file(layout, entry)?)).bytes(format);
-        for (kind, value) in layout.partition_types.iter().zip(paths::partition_values(layout, &entry.partition)?) {
-            out.partition_value(kind, &value);
-        }
-        out.long(entry.file.rows).long(entry.file.size);
-        put_statistics(&mut out, entry, schema);
-    }
     let columns = layout.schema.partition_keys.iter().zip(&layout.partition_types).zip(FIRST_PARTITION_ID..);
     let partition = columns.map(|((name, kind), id)| optional(id, &avro_name(name), partition_type(kind, id)));
     let file = vec![
@@ -192,16 +147,48 @@ pub fn encode(
         optional(4, "file_sequence_number", "long"),
         field(2, "data_file", record("r2", file)),
     ];
-    let more = [
-        ("schema", describe(&layout.schema)?.0.to_string()),
-        ("partition-spec", partition_fields(layout).to_string()),
-        ("partition-spec-id", "0".to_owned()),
-        ("content", "data".to_owned()),
+    let (schema, spec) = (describe(&layout.schema)?.0.to_string(), partition_fields(layout).to_string());
+    let metadata = [
+        FORMAT_VERSION,
+        ("schema", &schema),
+        ("partition-spec", &spec),
+        ("partition-spec-id", "0"),
+        ("content", "data"),
     ];
-    Ok(container(&record("manifest_entry", entry), &more, marker, (files.len(), out)))
+    let mut records = files.iter().map(|(entry, schema)| {
+        const ADDED: i32 = 1;
+        let snapshot = || Some(snapshot).avro();
+        Ok(avro::record([
+            ("status", ADDED.avro()),
+            ("snapshot_id", snapshot()),
+            ("sequence_number", snapshot()),
+            ("file_sequence_number", snapshot()),
+            ("data_file", data_file(layout, location, entry, schema)?),
+        ]))
+    });
+    avro::write_with_metadata(&record("manifest_entry", entry).to_string(), &metadata, marker, &mut records)
 }
 
-fn put_statistics(out: &mut Out, entry: &Entry, schema: &Schema) {
+fn data_file(layout: &Layout, location: &str, entry: &Entry, schema: &Schema) -> Result<Avro> {
+    let values = paths::partition_values(layout, &entry.partition)?;
+    let columns = layout.schema.partition_keys.iter().zip(&layout.partition_types).zip(&values);
+    let partition = columns.map(|((name, kind), value)| (avro_name(name), nullable(partition_value(kind, value))));
+    let [nulls, lower, upper] = statistics(entry, schema);
+    Ok(avro::record([
+        ("content", DATA.avro()),
+        ("file_path", format!("{location}/{}", paths::data_file(layout, entry)?).avro()),
+        ("file_format", entry.file.name.rsplit('.').next().unwrap_or_default().to_uppercase().avro()),
+        ("partition", Avro::Record(partition.collect())),
+        ("record_count", entry.file.rows.avro()),
+        ("file_size_in_bytes", entry.file.size.avro()),
+        ("null_value_counts", nulls),
+        ("lower_bounds", lower),
+        ("upper_bounds", upper),
+    ]))
+}
+
+/// The counts of nulls, the lower bounds and the upper bounds, each by field id.
+fn statistics(entry: &Entry, schema: &Schema) -> [Avro; 3] {
     let fields: Vec<_> = match &entry.file.value_stats_columns {
         Some(names) => names.iter().filter_map(|name| schema.fields.iter().find(|field| field.name == *name)).collect(),
         None => schema.fields.iter().collect(),
@@ -209,39 +196,53 @@ fn put_statistics(out: &mut Out, entry: &Entry, schema: &Schema) {
     let claims = entry.file.value_stats.claims(&fields.iter().map(|it| it.data_type.kind.clone()).collect::<Vec<_>>());
     let claims: Vec<_> =
         fields.into_iter().zip(claims.unwrap_or_default()).filter(|it| !it.0.data_type.kind.is_nested()).collect();
-    let nulls: Vec<_> = claims.iter().filter_map(|(field, claim)| Some((field.id, claim.nulls?))).collect();
-    out.some().list(&nulls, |out, (id, count)| _ = out.long(*id).long(*count));
-    for is_upper in [false, true] {
-        let bounds = claims.iter().filter_map(|(field, claim)| {
-            Some((field.id, bound(&field.data_type.kind, if is_upper { &claim.greatest } else { &claim.least })?))
+    let by_id = |value: fn(&TypeKind, &Claim) -> Option<Avro>| {
+        let pairs = claims.iter().filter_map(|(field, claim)| {
+            Some(avro::record([("key", field.id.avro()), ("value", value(&field.data_type.kind, claim)?)]))
         });
-        out.some().list(&bounds.collect::<Vec<_>>(), |out, (id, bytes)| _ = out.long(*id).bytes(bytes));
+        nullable(Some(Avro::Array(pairs.collect())))
+    };
+    [
+        by_id(|_, claim| claim.nulls.map(Avro::Long)),
+        by_id(|kind, claim| bound(kind, &claim.least).map(Avro::Bytes)),
+        by_id(|kind, claim| bound(kind, &claim.greatest).map(Avro::Bytes)),
+    ]
+}
+
+fn manifest_file(layout: &Layout, Listed { url, size, snapshot }: &Listed, files: &[Entry]) -> Result<Avro> {
+    let mut partitions = vec![ColumnStats::default(); layout.partition.len()];
+    for entry in files {
+        let values = paths::partition_values(layout, &entry.partition)?;
+        partitions.iter_mut().zip(values).for_each(|(stats, value)| stats.merge(ColumnStats::of_value(value)));
     }
+    let summaries = layout.partition_types.iter().zip(partitions).map(|(kind, stats)| {
+        let (least, greatest) = stats.bounds.unwrap_or((Datum::Null, Datum::Null));
+        avro::record([
+            ("contains_null", (stats.nulls > 0).avro()),
+            ("contains_nan", Some(false).avro()),
+            ("lower_bound", bound(kind, &least).avro()),
+            ("upper_bound", bound(kind, &greatest).avro()),
+        ])
+    });
+    Ok(avro::record([
+        ("manifest_path", url.avro()),
+        ("manifest_length", size.avro()),
+        ("partition_spec_id", Avro::Int(0)),
+        ("content", DATA.avro()),
+        ("sequence_number", snapshot.avro()),
+        ("min_sequence_number", snapshot.avro()),
+        ("added_snapshot_id", snapshot.avro()),
+        ("added_files_count", Avro::Int(files.len() as i32)),
+        ("existing_files_count", Avro::Int(0)),
+        ("deleted_files_count", Avro::Int(0)),
+        ("added_rows_count", files.iter().map(|entry| entry.file.rows).sum::<u64>().avro()),
+        ("existing_rows_count", Avro::Long(0)),
+        ("deleted_rows_count", Avro::Long(0)),
+        ("partitions", nullable(Some(Avro::Array(summaries.collect())))),
+    ]))
 }
 
 pub fn encode_list(layout: &Layout, manifests: &[(Listed, &[Entry])], marker: Id) -> Result<Vec<u8>> {
-    let mut out = Out::default();
-    for (Listed { url, size, snapshot }, files) in manifests {
-        let mut partitions = vec![ColumnStats::default(); layout.partition.len()];
-        for entry in *files {
-            let values = paths::partition_values(layout, &entry.partition)?;
-            partitions.iter_mut().zip(values).for_each(|(stats, value)| stats.merge(ColumnStats::of_value(value)));
-        }
-        let rows: u64 = files.iter().map(|entry| entry.file.rows).sum();
-        out.bytes(url).long(*size).long(0).long(0).long(*snapshot).long(*snapshot).long(*snapshot);
-        out.long(files.len() as u64).long(0).long(0).long(rows).long(0).long(0);
-        out.some().list(&layout.partition_types.iter().zip(partitions).collect::<Vec<_>>(), |out, (kind, stats)| {
-            out.0.push((stats.nulls > 0).into());
-            out.some().0.push(false.into());
-            let (least, greatest) = stats.bounds.clone().unwrap_or((Datum::Null, Datum::Null));
-            for value in [least, greatest] {
-                _ = match bound(kind, &value) {
-                    Some(bytes) => out.some().bytes(bytes),
-                    None => out.long(0),
-                };
-            }
-        });
-    }
     let summary = vec![
         field(509, "contains_null", "boolean"),
         optional(518, "contains_nan", "boolean"),
@@ -264,7 +265,8 @@ pub fn encode_list(layout: &Layout, manifests: &[(Listed, &[Entry])], marker: Id
         field(514, "deleted_rows_count", "long"),
         optional(507, "partitions", json!({"type": "array", "items": record("r508", summary), "element-id": 508})),
     ];
-    Ok(container(&record("manifest_file", manifest), &[], marker, (manifests.len(), out)))
+    let mut records = manifests.iter().map(|(listed, files)| manifest_file(layout, listed, files));
+    avro::write_with_metadata(&record("manifest_file", manifest).to_string(), &[FORMAT_VERSION], marker, &mut records)
 }
 
 pub fn decode_list(path: &str, bytes: &[u8]) -> Result<Vec<Listed>> {
