@@ -2,18 +2,20 @@
 //!
 //! Creating the snapshot's file is no proof. Expiry frees snapshot ids, so a committer that stalled for long enough
 //! can create one that lies in the past. Nor is a rival's file proof of a loss: if our reply was lost, our snapshot
-//! may have had that id and expired. Dropping a table frees all its ids.
+//! may have had that id and expired. Dropping a table frees all its ids. And Java's rename can replace our file.
 
 use crate::base::env::Retry;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::snapshot::Snapshot;
 use crate::table::transaction::records::Expiry;
-use crate::table::{Head, Table, Winner};
+use crate::table::{Head, Table, Winner, is_foreign};
 
 pub enum Confirmation {
     Won,
     WonAndExpired,
     Lost,
+    /// Ours was there for a moment, so a Java committer may have built on it.
+    Replaced,
 }
 
 /// `ours` is the snapshot with its bytes.
@@ -26,8 +28,16 @@ pub fn confirm(
 ) -> Result<Confirmation> {
     let (snapshot, json) = ours;
     let withdraw = || drop(table.withdraw(&Snapshot::path(snapshot.id), json));
+    let mut is_exposed = matches!(winner, Winner::We) && table.rename_window(snapshot).is_some();
+    let mut look = || {
+        if is_exposed && is_replaced(table, snapshot.id)? {
+            return Ok(Some(Confirmation::Replaced));
+        }
+        is_exposed = false;
+        decide(table, parent, snapshot, winner)
+    };
     let cause = loop {
-        match decide(table, parent, snapshot, winner) {
+        match look() {
             Ok(Some(Confirmation::Lost)) if matches!(winner, Winner::We) => {
                 withdraw();
                 return Ok(Confirmation::Lost);
@@ -47,6 +57,7 @@ pub fn confirm(
                 Err(_) if retry.wait() => {}
                 Err(error) => break format!("the table was dropped or made again, and {}", error.message),
             },
+            Err(error) if error.kind == ErrorKind::Cancelled => break "the call was cancelled".to_owned(),
             Err(_) if retry.wait() => {}
             Err(error) => break error.message,
         }
@@ -54,6 +65,12 @@ pub fn confirm(
     let message =
         format!("cannot tell whether snapshot {} holds this commit: {cause}; nothing was deleted", snapshot.id);
     Err(Error::new(ErrorKind::UnknownOutcome, message))
+}
+
+/// One of our own snapshots in its place means that expiry freed the id, which `decide` looks into.
+fn is_replaced(table: &Table, id: u64) -> Result<bool> {
+    let path = Snapshot::path(id);
+    table.wait_out_renames(&path)?.map_or(Ok(false), |found| Ok(is_foreign(&Snapshot::parse(&path, &found)?)))
 }
 
 /// Removes a snapshot from where its table no longer is. False if it came in time to be moved with the table.

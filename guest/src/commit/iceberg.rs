@@ -1,4 +1,4 @@
-//! Describes the newest snapshot to Iceberg's readers. Each version is complete in itself, so any commit makes up
+//! Describes snapshots to Iceberg's readers. Each version is complete in itself, so any commit makes up
 //! for one that a crash left out.
 
 use std::collections::BTreeSet;
@@ -36,20 +36,30 @@ pub fn location(table: &Table, layout: &Layout) -> Result<Option<String>> {
     table.location().map(Some).ok_or_else(|| unknown().for_option(STORAGE))
 }
 
-/// Gives the version that is the newest, if the table has such metadata.
+/// Describes the handle's new snapshots and the table's newest. Gives the version of that, if the table has such
+/// metadata.
 pub fn sync(table: &Table) -> Result<Option<u64>> {
+    let made = table.take_new_snapshots();
     if !Feature::Iceberg.is_built() || !is_wanted(&table.schema()) {
         return Ok(None);
     }
     let layout = table.writable_layout()?;
     let Some(location) = location(table, &layout)? else { return Ok(None) };
+    let mut newest = table.head()?;
+    for id in made.into_iter().filter(|&id| id < newest.id()) {
+        let head = Head(table.snapshots(id..=id)?.pop().flatten());
+        if let Some(snapshot) = &head.0 {
+            // Readers need only the newest version, so this one's failure must not hold that up.
+            drop(Mirror { table, layout: &layout, location: &location, snapshot }.add_version(&head));
+        }
+    }
     let mut described = None;
     // A slow writer may have set the hint back, so each looks again afterwards.
     for _ in 0..TRIES {
-        let head = table.head()?;
-        let Some(snapshot) = head.0.as_ref().filter(|snapshot| Some(snapshot.id) != described) else { break };
-        Mirror { table, layout: &layout, location: &location, snapshot }.describe(&head)?;
+        let Some(snapshot) = newest.0.as_ref().filter(|snapshot| Some(snapshot.id) != described) else { break };
+        Mirror { table, layout: &layout, location: &location, snapshot }.describe(&newest)?;
         described = Some(snapshot.id);
+        newest = table.head()?;
     }
     Ok(described)
 }
@@ -110,7 +120,8 @@ impl Mirror<'_> {
         Ok(self.table.storage.list(FOLDER)?.iter().filter_map(|it| version(&it.path)).collect())
     }
 
-    fn describe(&self, head: &Head) -> Result<()> {
+    /// Gives all versions.
+    fn add_version(&self, head: &Head) -> Result<BTreeSet<u64>> {
         let (storage, id, mut versions) = (&self.table.storage, self.snapshot.id, self.versions()?);
         let newest = versions.range(..=id).last().map(|&version| self.read(version)).transpose()?.unwrap_or_default();
         let is_ours = |snapshot: &Value| snapshot["summary"][IDENTITY] == self.identity();
@@ -123,6 +134,11 @@ impl Mirror<'_> {
             self.write(head, &newest)?;
             versions.insert(id);
         }
+        Ok(versions)
+    }
+
+    fn describe(&self, head: &Head) -> Result<()> {
+        let (storage, id, versions) = (&self.table.storage, self.snapshot.id, self.add_version(head)?);
         if storage.read_one(HINT)?.as_deref() != Some(id.to_string().as_bytes()) {
             storage.replace(HINT, id.to_string().as_bytes())?;
         }

@@ -20,6 +20,7 @@ mod placement;
 mod precompact;
 pub mod publisher;
 pub mod rebase;
+mod replaced;
 pub mod request;
 mod row_ids;
 mod schema_change;

@@ -9,6 +9,7 @@ use super::engine_check::EngineCheck;
 use super::global_index::GlobalIndexes;
 use super::history::History;
 use super::manifests::{Delta, ManifestWriter};
+use super::replaced::is_inherited;
 use super::statistics::partition_statistics;
 use super::{iceberg, retry_policy, row_ids, schema_change};
 use crate::base::env::{Id, Retry};
@@ -16,7 +17,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::index::IndexFile;
 use crate::format::manifest::Entry;
 use crate::format::paths;
-use crate::format::snapshot::{BATCH_IDENTIFIER, LATEST_HINT, Snapshot};
+use crate::format::snapshot::{BATCH_IDENTIFIER, Snapshot};
 use crate::model::schema::Layout;
 use crate::table::transaction::keys::KeyCache;
 use crate::table::transaction::note::{CommitInfo, Note};
@@ -36,7 +37,7 @@ pub enum Step<T> {
     Finish(T),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Draft {
     /// A commit user and its identifier.
     pub series: Option<(String, i64)>,
@@ -75,6 +76,17 @@ pub enum Kind {
 pub enum Outcome<T> {
     Published(Box<Snapshot>, Box<Draft>),
     Finished(T),
+}
+
+/// Gives nothing if there is nothing to publish on this head.
+type Plan<'a> = &'a mut dyn FnMut(Attempt) -> Result<Option<Box<Draft>>>;
+
+/// How a series of attempts ended.
+enum End {
+    Finished,
+    Won(Box<Snapshot>, Box<Draft>),
+    /// Another engine's rename replaced our snapshot of this id.
+    Replaced(u64, Box<Draft>),
 }
 
 /// What a plan may use in an attempt.
@@ -131,39 +143,89 @@ impl Publisher {
 
     /// Afterwards `take_unused` has the files that can go.
     pub fn run<T>(&mut self, mut plan: impl FnMut(Attempt) -> Result<Step<T>>) -> Result<Outcome<T>> {
-        let result = self.try_until_done(&mut plan).map_err(|error| self.table.conflict_if_gone(error));
-        match &result {
-            Err(error) if error.kind == ErrorKind::UnknownOutcome => self.written.clear(),
-            Err(_) => self.table.storage.discard(&std::mem::take(&mut self.written)),
-            // Every snapshot gets its Iceberg version, whichever operation made it. After a failure, the next does.
-            Ok(Outcome::Published(..)) => drop(iceberg::sync(&self.table)),
-            Ok(Outcome::Finished(_)) => {}
+        let mut finished = None;
+        let published = self.publish(&mut |attempt| match plan(attempt)? {
+            Step::Publish(draft) => Ok(Some(draft)),
+            Step::Finish(result) => {
+                finished = Some(result);
+                Ok(None)
+            }
+        })?;
+        match published {
+            Some((snapshot, draft)) => Ok(Outcome::Published(snapshot, draft)),
+            None => finished.map(Outcome::Finished).ok_or_else(|| Error::internal("a plan ended with no result")),
         }
-        result
+    }
+
+    fn publish(&mut self, plan: Plan) -> Result<Option<(Box<Snapshot>, Box<Draft>)>> {
+        let error = loop {
+            match self.try_until_done(plan) {
+                Ok(End::Finished) => return Ok(None),
+                Ok(End::Won(snapshot, draft)) => return Ok(Some((snapshot, draft))),
+                Ok(End::Replaced(id, draft)) => match self.recover(id, &draft) {
+                    Ok(Some(snapshot)) => return Ok(Some((snapshot, draft))),
+                    Ok(None) if self.retry.wait() => {}
+                    Ok(None) => break self.out_of_tries(),
+                    Err(Error { message, .. }) => {
+                        let message = format!(
+                            "another engine replaced snapshot {id}, and may have built on it first: {message}; \
+                            nothing was deleted"
+                        );
+                        break Error::new(ErrorKind::UnknownOutcome, message);
+                    }
+                },
+                Err(error) => break self.table.conflict_if_gone(error),
+            }
+        };
+        let written = self.take_unused();
+        if error.kind != ErrorKind::UnknownOutcome {
+            self.table.storage.discard(&written);
+        }
+        Err(error)
+    }
+
+    /// After our snapshot of this id was replaced: gives a snapshot that records the draft, if its changes are in the
+    /// table all the same. Otherwise they are not, and never will be.
+    fn recover(&mut self, mut id: u64, draft: &Draft) -> Result<Option<Box<Snapshot>>> {
+        // Whoever read our snapshot can build on it for as long as the next id is free.
+        loop {
+            match self.try_until_done(&mut |attempt| Ok((attempt.head.id() <= id).then(Box::default)))? {
+                End::Replaced(fence, _) => id = fence,
+                End::Won(..) => return Ok(None),
+                End::Finished => break,
+            }
+        }
+        if !is_inherited(&self.table, id + 1, draft, self.owner(draft))? {
+            return Ok(None);
+        }
+        let record = Draft { entries: Vec::new(), index: None, ..draft.clone() };
+        loop {
+            if let End::Won(snapshot, _) = self.try_until_done(&mut |_| Ok(Some(record.clone().into())))? {
+                return Ok(Some(snapshot));
+            }
+        }
+    }
+
+    fn out_of_tries(&self) -> Error {
+        let tries = self.retry.retries + 1;
+        Error::conflict(format!("other writers came first in each of {tries} tries, and the commit's limit is reached"))
     }
 
     pub fn take_unused(&mut self) -> Vec<String> {
         std::mem::take(&mut self.written)
     }
 
-    fn try_until_done<T>(&mut self, plan: &mut impl FnMut(Attempt) -> Result<Step<T>>) -> Result<Outcome<T>> {
+    fn try_until_done(&mut self, plan: Plan) -> Result<End> {
         let mut vanished = 0;
         loop {
             self.table.platform().check_cancelled()?;
             let is_from_earlier = self.first_head.is_some();
             let head = self.first_head.take().map_or_else(|| self.table.head(), Ok)?;
             match self.attempt(&head, plan) {
-                Ok(Some(outcome @ Outcome::Finished(_))) if is_from_earlier => {
-                    return self.table.check_stands().map(|()| outcome);
-                }
-                Ok(Some(outcome)) => return Ok(outcome),
+                Ok(Some(End::Finished)) if is_from_earlier => return self.table.check_stands().map(|()| End::Finished),
+                Ok(Some(end)) => return Ok(end),
                 Ok(None) if self.retry.wait() => vanished = 0,
-                Ok(None) => {
-                    let tries = self.retry.retries + 1;
-                    return Err(Error::conflict(format!(
-                        "other writers came first in each of {tries} tries, and the commit's limit is reached"
-                    )));
-                }
+                Ok(None) => return Err(self.out_of_tries()),
                 Err(error) => {
                     let of_a_file =
                         error.place.path.is_some() && matches!(error.kind, ErrorKind::Corrupt | ErrorKind::Conflict);
@@ -177,24 +239,20 @@ impl Publisher {
     }
 
     /// Gives nothing if another writer took the snapshot's id, or changed the schema.
-    fn attempt<T>(
-        &mut self,
-        head: &Head,
-        plan: &mut impl FnMut(Attempt) -> Result<Step<T>>,
-    ) -> Result<Option<Outcome<T>>> {
+    fn attempt(&mut self, head: &Head, plan: Plan) -> Result<Option<End>> {
         schema_change::complete_pending(&self.table, head, &mut self.retry)?;
         let layout = self.table.writable_layout()?;
         iceberg::location(&self.table, &layout)?;
         self.history.catch_up(&self.table, head)?;
         let mut draft =
             match plan(Attempt { layout: &layout, head, history: &self.history, written: &mut self.written })? {
-                Step::Publish(draft) => draft,
+                Some(draft) => draft,
                 // With no race to lose, nothing else would show that a stalled committer left this head
                 // under an expired id.
-                Step::Finish(_) if self.table.earliest_seen() > 1 && self.table.is_below_floor(head.id())? => {
+                None if self.table.earliest_seen() > 1 && self.table.is_below_floor(head.id())? => {
                     return Ok(None);
                 }
-                Step::Finish(result) => return Ok(Some(Outcome::Finished(result))),
+                None => return Ok(Some(End::Finished)),
             };
         if let Some(engine_check) = self.engine_check.as_mut().filter(|_| !draft.restores) {
             let attempt = Attempt { layout: &layout, head, history: &self.history, written: &mut self.written };
@@ -232,19 +290,29 @@ impl Publisher {
             Winner::Rival(found) if Snapshot::parse(&path, &found).is_ok_and(is_ours) => Winner::We,
             winner => winner,
         };
-        match confirm(&self.table, head, (&snapshot, &json), &winner, &mut self.retry)? {
+        if let Some(window) = self.table.rename_window(&snapshot) {
+            // The waits for renames already space the tries, and must not count as their cost.
+            let longest = self.retry.shortest_millis.max(i64::from(window) / 4);
+            self.retry.longest_millis = self.retry.longest_millis.min(longest);
+        }
+        let confirmation = confirm(&self.table, head, (&snapshot, &json), &winner, &mut self.retry)?;
+        match confirmation {
             Confirmation::Lost => return Ok(None),
             Confirmation::Won => {
                 self.table.made_snapshot(&snapshot, head);
-                // A reader that finds no hint, or an old one, only takes longer.
-                let _ = self.table.storage.replace(LATEST_HINT, snapshot.id.to_string().as_bytes());
+                self.table.hint_at(&snapshot);
             }
             Confirmation::WonAndExpired => {}
+            // Others may have seen the snapshot, so its files are left for `clean` to judge. Only its ledger is untrue.
+            Confirmation::Replaced => drop(needed.remove(paths::file_name(&copies::path(&snapshot)))),
         }
         needed.extend(draft.entries.iter().chain(&draft.changelog).flat_map(|entry| entry.file.names()).cloned());
         needed.extend(draft.index.iter().flatten().map(|file| file.name.clone()));
         self.written.retain(|path| !needed.contains(paths::file_name(path)));
-        Ok(Some(Outcome::Published(snapshot.into(), draft)))
+        Ok(Some(match confirmation {
+            Confirmation::Replaced => End::Replaced(snapshot.id, draft),
+            _ => End::Won(snapshot.into(), draft),
+        }))
     }
 
     /// Waits until the files are durable, and says whether the schema is still the newest. Fails if the table is gone.
@@ -353,6 +421,7 @@ impl Publisher {
         }
         let mut properties = Note { ledger, ..draft.note.clone() }.properties()?;
         properties.extend(draft.next_schema.clone().map(|json| (schema_change::property(&self.table), json)));
+        properties.extend(self.table.other_engine_property(head));
         snapshot.properties = Some(properties);
         self.table.remember_manifests(&snapshot, manifests.into());
         Ok((snapshot, needed))

@@ -2,6 +2,7 @@
 
 use lakelet_contract::{AlterReport, MergeSchemaSettings, Settings};
 
+use super::after_commit::follow;
 use super::compact::rewrite_retyped;
 use crate::base::error::{Error, Result};
 use crate::commit::{change_schema, iceberg};
@@ -13,7 +14,7 @@ use crate::table::{Head, Table};
 use crate::write::Workspace;
 
 pub fn alter(table: &Table, changes: &[(String, String)]) -> Result<AlterReport> {
-    publish(table, |alteration| alteration.apply(changes))
+    follow(table, publish(table, |alteration| alteration.apply(changes)))
 }
 
 pub fn merge_schema(table: &Table, columns: Vec<Field>, settings: Settings) -> Result<AlterReport> {
@@ -22,7 +23,8 @@ pub fn merge_schema(table: &Table, columns: Vec<Field>, settings: Settings) -> R
         let before = table.schema();
         let report =
             publish(table, |alteration| alteration.merge_schema(&[keep_stored_text(table, columns.clone())?]))?;
-        return Ok(AlterReport { compaction: rewrite_retyped(table, &before, &Workspace::default()), ..report });
+        let compaction = rewrite_retyped(table, &before, &Workspace::default());
+        return follow(table, Ok(AlterReport { compaction, ..report }));
     }
     let columns = keep_stored_text(table, columns)?;
     let (head, old, checked) = (table.head()?, table.schema(), table.schema_for_writers()?);

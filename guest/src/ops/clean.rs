@@ -65,6 +65,7 @@ pub fn clean(table: &Table, settings: Settings) -> Result<CleanReport> {
         for branch in table.all_branches()? {
             let is_here = |id: &&Id| records.leases.get(id).is_none_or(|lease| lease.branch == branch.branch());
             let (snapshot, sweeps) = publish_barrier(&branch, void.iter().filter(is_here).copied().collect(), timeout)?;
+            super::after_commit::follow(&branch, ());
             records.sweeps.extend(sweeps.iter().map(|path| whole_path(&branch, path)));
             barrier = barrier.or(snapshot.filter(|_| branch.is_same_handle(table)));
         }

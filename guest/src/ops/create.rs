@@ -11,7 +11,8 @@ use crate::table::{MAIN_BRANCH, Table};
 
 /// A fault in `fields` counts only if they are needed: a table that exists may take input that could not define one.
 pub fn create(storage: Storage, fields: Result<Vec<Field>>, settings: Settings) -> Result<Table> {
-    let CreateSettings { definition, if_not_exists, match_columns, branch, location, .. } = settings.clone().parse()?;
+    let CreateSettings { definition, if_not_exists, match_columns, branch, location, locked, .. } =
+        settings.clone().parse()?;
     let make = |fields: Result<Vec<Field>>| match branch.as_deref() {
         None | Some(MAIN_BRANCH) => Table::create(storage.clone(), fields?, settings),
         Some(_) => Err(Error::invalid("a new table has no branch but `main`").for_setting("branch")),
@@ -20,7 +21,7 @@ pub fn create(storage: Storage, fields: Result<Vec<Field>>, settings: Settings) 
         return make(fields);
     }
     require!(Merge);
-    let opening = OpenSettings { branch: branch.clone(), location };
+    let opening = OpenSettings { branch: branch.clone(), location, locked };
     let open = || Table::open(storage.clone(), opening.clone().into());
     let table = match open() {
         Err(error) if error.kind == ErrorKind::NotFound => match make(fields.clone()) {

@@ -1,5 +1,6 @@
 //! One module for each thing that a user asks for.
 
+mod after_commit;
 mod alter;
 pub mod backup;
 mod branches;

@@ -53,6 +53,7 @@ pub fn rollback(table: &Table, settings: Settings) -> Result<RollbackReport> {
         (snapshot, result) = (Some(published.id), draft.note.result);
     }
     table.storage.discard(&unused);
+    super::after_commit::follow(table, ());
     let hides = EngineOptions::new(&layout.schema)?.hides_level_zero;
     Ok(RollbackReport {
         snapshot,

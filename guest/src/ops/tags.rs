@@ -55,6 +55,10 @@ pub fn tag_snapshot(table: &Table, name: &str, snapshot: &Snapshot, retain: Opti
         if !publish_own(&table.storage, &path, &bytes)? {
             return Err(exists());
         }
+        // Java's `TagManager` checks that the name is free, and then overwrites.
+        if table.replacement_of(&path, &bytes).map_err(|error| unknown(name, &error))?.is_some() {
+            return Err(exists());
+        }
         // `clean` takes the pin of a call that has stalled for too long.
         let is_whole = || {
             table.check_branch_stands()?;

@@ -114,7 +114,7 @@ fn to_messages(table: &Table, layout: &Layout, transaction: &Transaction) -> Res
             rewritten; write the first such rows in one phase",
         ));
     }
-    store_schema(table, &layout.schema)?;
+    super::after_commit::follow(table, store_schema(table, &layout.schema))?;
     table.check_stands()?;
     let header = transaction.header;
     let report = PrepareReport {

@@ -25,17 +25,32 @@ impl Head {
 }
 
 impl Table {
-    /// Also brings `schema` up to date.
+    /// The newest snapshot as of some moment in this call, once no rename can replace it. Also brings `schema` up to
+    /// date.
     pub fn head(&self) -> Result<Head> {
         if !self.stored.get() {
             return Ok(Head(None));
         }
+        for _ in 0..TRIES {
+            let head = self.newest()?;
+            if self.is_final(&head)? {
+                return Ok(head);
+            }
+        }
+        Err(Error::conflict("snapshots expire or are replaced faster than they can be read"))
+    }
+
+    fn newest(&self) -> Result<Head> {
         let start = self.newest_snapshot_seen.get().max(1);
         let news = [Schema::path(self.schema().id + 1), LATEST_HINT.into()];
         let mut files = self.read_if_standing(&[&news[..], &window_paths(start..=start + 1)].concat())?;
         let window = self.parse_window(start, files.split_off(news.len()))?;
         let (hint, next_schema) = (files.pop().flatten(), files.pop().flatten());
-        let head = Head(match self.storage.latest_snapshot("main")? {
+        let answer = self.storage.latest_snapshot("main")?;
+        if !matches!(answer, CatalogAnswer::Unmanaged) {
+            self.renames.rule_out();
+        }
+        let head = Head(match answer {
             CatalogAnswer::Snapshot(json) => Some(Snapshot::parse("the catalog's snapshot", &json)?),
             CatalogAnswer::Empty => None,
             CatalogAnswer::Unmanaged => {
@@ -75,7 +90,17 @@ impl Table {
     pub fn made_snapshot(&self, snapshot: &Snapshot, parent: &Head) {
         self.saw_snapshot(snapshot.id);
         self.last_made.set(Some(snapshot.checksum()));
+        self.new_snapshots.borrow_mut().push(snapshot.id);
         self.previous_commit_millis.update(|earlier| earlier.or(parent.0.as_ref().map(|parent| parent.time_millis)));
+    }
+
+    pub fn has_new_snapshots(&self) -> bool {
+        !self.new_snapshots.borrow().is_empty()
+    }
+
+    /// The ids of the snapshots that this handle has made since it last asked.
+    pub fn take_new_snapshots(&self) -> Vec<u64> {
+        self.new_snapshots.take()
     }
 
     pub fn is_last_made(&self, head: &Head) -> bool {

@@ -13,6 +13,7 @@ mod losses;
 mod point;
 mod publish;
 pub mod read;
+mod renames;
 mod schemas;
 mod scope;
 mod spans;
@@ -34,9 +35,11 @@ pub use key_bounds::KeyBounds;
 pub use losses::check_lists_are_explained;
 pub use point::Point;
 pub use publish::{Winner, publish_own, publish_settled};
+pub use renames::{is_foreign, other_engine_millis};
 pub use scope::Scope;
 pub use spans::{Span, overlap};
 
+use self::renames::Renames;
 use crate::base::env::{Platform, Retry, Storage};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::snapshot::{LATEST_HINT, numbered, parse_hint};
@@ -65,11 +68,14 @@ pub struct State {
     known_floor: Cell<u64>,
     /// The checksum of the last snapshot that this handle made.
     last_made: Cell<Option<u32>>,
+    /// The ids of those that it has made since `take_new_snapshots`.
+    new_snapshots: RefCell<Vec<u64>>,
     previous_commit_millis: Cell<Option<i64>>,
     /// The last answer of `time_of`, with its snapshot's id.
     last_time: Cell<(u64, i64)>,
     cache: RefCell<files::Cache>,
     location: Option<String>,
+    renames: Renames,
 }
 
 pub type Fingerprint = (u64, u64);
@@ -98,7 +104,13 @@ impl Deref for Table {
 }
 
 impl Table {
-    fn new(storage: Storage, schema: Schema, fingerprint: Fingerprint, stored: bool, location: Option<String>) -> Self {
+    fn new(
+        storage: Storage,
+        schema: Schema,
+        fingerprint: Fingerprint,
+        stored: bool,
+        (location, is_locked): (Option<String>, bool),
+    ) -> Self {
         Self(Rc::new(State {
             storage,
             newest_schema: RefCell::new(schema.into()),
@@ -110,19 +122,21 @@ impl Table {
             earliest_hint: Cell::new(0),
             known_floor: Cell::new(0),
             last_made: Cell::new(None),
+            new_snapshots: RefCell::default(),
             previous_commit_millis: Cell::new(None),
             last_time: Cell::new((0, 0)),
             cache: RefCell::default(),
+            renames: Renames::new(location.as_deref(), is_locked),
             location,
         }))
     }
 
     pub fn create(storage: Storage, fields: Vec<Field>, settings: Settings) -> Result<Self> {
-        let CreateSettings { definition, deferred, location, .. } = settings.parse()?;
+        let CreateSettings { definition, deferred, location, locked, .. } = settings.parse()?;
         let schema = definition::define(fields, definition, storage.platform().now())?;
         vacancy::check_vacant(&storage)?;
         let json = schema.to_json()?;
-        let table = Self::new(storage, schema, fingerprint(&json), false, location);
+        let table = Self::new(storage, schema, fingerprint(&json), false, (location, locked));
         if !deferred && table.publish_first_schema()?.is_some() {
             return Err(exists_already(""));
         }
@@ -130,7 +144,7 @@ impl Table {
     }
 
     pub fn open(storage: Storage, settings: Settings) -> Result<Self> {
-        let OpenSettings { branch, location } = settings.parse()?;
+        let OpenSettings { branch, location, locked } = settings.parse()?;
         let branch = branch.filter(|name| name != MAIN_BRANCH);
         branch.iter().try_for_each(|name| check_name("branch", name))?;
         let storage = storage.on_branch(branch.as_deref());
@@ -149,7 +163,8 @@ impl Table {
                 _ => Error::new(ErrorKind::NotFound, "there is no Paimon table here"),
             });
         };
-        let table = Self::new(storage, parse_schema(schemas.len() as u64 - 1, newest)?, fingerprint, true, location);
+        let table =
+            Self::new(storage, parse_schema(schemas.len() as u64 - 1, newest)?, fingerprint, true, (location, locked));
         table.saw_snapshot(hint.unwrap_or(0));
         if schemas.len() as u64 == SCHEMAS_PROBED {
             table.load_newest_schema()?;

@@ -118,14 +118,23 @@ impl Table {
         self.platform().check_cancelled()?;
         self.check_stands().map_err(|error| self.conflict_if_gone(error))?;
         let (path, json) = (Schema::path(schema.id), schema.to_json()?);
-        let winner = match publish_settled(&self.storage, &path, &json, &self.catalog_context(schema)?, retry)? {
-            Winner::We => schema.clone(),
-            Winner::Rival(theirs) => parse_schema(schema.id, &theirs)?,
+        let rival = match publish_settled(&self.storage, &path, &json, &self.catalog_context(schema)?, retry)? {
+            Winner::We => None,
+            Winner::Rival(theirs) => Some(theirs),
         };
+        // Java's `SchemaManager.commit` renames too.
+        let replacement = self.replacement_of(&path, rival.as_ref().unwrap_or(&json));
         if self.is_gone() {
             self.withdraw(&path, &json)?;
             return Err(self.gone());
         }
+        let replacement = replacement.map_err(|error| {
+            let message = format!("cannot tell whether another engine has replaced {path}: {}", error.message);
+            Error::new(ErrorKind::UnknownOutcome, message).at_path(&path)
+        })?;
+        let winner =
+            replacement.or(rival).map_or_else(|| Ok(schema.clone()), |bytes| parse_schema(schema.id, &bytes))?;
+        self.saw_final_schema(schema.id);
         let is_ours = winner == *schema;
         let older = self.newest_schema.replace(winner.into());
         self.older_schemas.borrow_mut().insert(older.id, older);

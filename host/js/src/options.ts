@@ -17,7 +17,7 @@ export type PartitionValue = string | number | bigint | boolean;
 /** Selects partitions by column: one value, or any of several. Null is the table's `partition.default-name`. */
 export type Partitions = Record<string, PartitionValue | readonly PartitionValue[]>;
 
-export interface Definition extends Omit<Declared.CreateOptions, "location"> {
+export interface Definition extends Omit<Declared.CreateOptions, "location" | "locked"> {
   /** Such as `id BIGINT NOT NULL, tags ARRAY<STRING>`, or an Arrow IPC stream, of which only the schema is read. */
   schema: string | Uint8Array;
 }

@@ -9,7 +9,7 @@ use crate::bindings::tables::{self, Columns};
 use crate::sandbox::{Answer, Call, Instance, Sandbox, WasmStore};
 use crate::storage::{self, ScratchStore, Store};
 use crate::sync::lock;
-use crate::{Error, ErrorKind, Options, Result, Settings};
+use crate::{Catalog, Error, ErrorKind, Options, Result, Settings};
 
 /// The default of the `memory` setting, as [`RowSettings`](crate::contract::RowSettings) has it.
 const DEFAULT_MEMORY: u64 = 512 << 20;
@@ -38,7 +38,9 @@ pub(crate) struct OpenTable {
 impl OpenTable {
     fn start(sandbox: &Arc<Sandbox>, definition: Option<&Definition>, generation: u64) -> Result<Self> {
         let branch = sandbox.options.branch.clone().filter(|name| name != "main");
-        let given = [("branch", branch), ("location", sandbox.url.clone())];
+        let is_locked = sandbox.options.catalog.as_ref().is_some_and(Catalog::locks);
+        let given =
+            [("branch", branch), ("location", sandbox.url.clone()), ("locked", is_locked.then(|| "true".into()))];
         let opening: Vec<_> = given.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         let step = if definition.is_some() { "creating the table" } else { "opening the table" };
         let Options { branch, draft, .. } = &sandbox.options;

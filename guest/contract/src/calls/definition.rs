@@ -55,6 +55,9 @@ settings! {
         pub branch: Option<String> = "branch",
         /// The table's URL for other engines, which Iceberg metadata needs. The host gives it.
         pub location: Option<String> = "location",
+        /// Says that the store publishes under a lock which Java's writers take too, so that on an object store no
+        /// commit need wait out their renames. The host gives it.
+        pub locked: bool = "locked",
     }
 
     /// What a table that exists is expected to be.
@@ -72,6 +75,9 @@ settings! {
         pub branch: Option<String> = "branch",
         /// The table's URL for other engines, which Iceberg metadata needs. The host gives it.
         pub location: Option<String> = "location",
+        /// Says that the store publishes under a lock which Java's writers take too, so that on an object store no
+        /// commit need wait out their renames. The host gives it.
+        pub locked: bool = "locked",
     }
 
     /// The settings for merging columns into a table.

@@ -3,3 +3,4 @@
 mod exactly_once;
 mod metadata;
 mod ordering;
+mod renames;

@@ -7,6 +7,7 @@ use crate::base::error::Result;
 use crate::commit::change::{Added, Committed};
 use crate::commit::iceberg;
 use crate::model::schema::{BucketMode, EngineOptions, Producer, Schema};
+use crate::ops::after_commit::follow;
 use crate::ops::compact::{Compaction, Resources, postponed, rewrite_retyped};
 use crate::ops::expire::expire_if_due;
 use crate::table::{Scope, Table};
@@ -41,6 +42,7 @@ impl Committer {
     pub fn make_visible(&self, workspace: &Workspace) {
         let context = Context { committer: self, table: &self.session.table, workspace, schema_before: None };
         compact(&context, &mut Committed { report: CommitReport::default(), snapshot: None, added: Added::Earlier });
+        follow(context.table, ());
     }
 }
 
@@ -109,7 +111,7 @@ fn rewrite_retyped_files(context: &Context, Committed { report, .. }: &mut Commi
     }
 }
 
-/// Each new snapshot has been described already. This mends a crash of a duplicate's first try, and reports a failure.
+/// For a duplicate too, whose first try may have crashed before this step.
 fn sync_iceberg(context: &Context, Committed { report, .. }: &mut Committed) {
     report.iceberg =
         Step::of(iceberg::sync(context.table).map(|synced| synced.map(|version| IcebergReport { version })));

@@ -7,6 +7,7 @@ use lakelet_contract::{AbortReport, CommitReport, CommitterSettings, Millis, Set
 
 pub use conditional::Part;
 
+use super::after_commit::follow;
 use super::{Writer, merge_into};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::features::require;
@@ -75,7 +76,7 @@ impl Committer {
 
     pub fn abort(&self, messages: &[Vec<u8>]) -> Result<AbortReport> {
         let Session { table, timeout, .. } = &self.session;
-        barrier::abort(table, &message::decode(table.fingerprint(), messages)?, *timeout)
+        follow(table, barrier::abort(table, &message::decode(table.fingerprint(), messages)?, *timeout))
     }
 
     pub fn last_identifier(&self) -> Result<Option<i64>> {

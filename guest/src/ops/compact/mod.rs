@@ -11,6 +11,7 @@ use lakelet_contract::{CompactReport, CompactSettings, Millis, Settings, Size};
 
 pub use retyped::rewrite_retyped;
 
+use super::after_commit::follow;
 use crate::base::env::{Pool, Storage};
 use crate::base::error::{Error, Result};
 use crate::commit::publisher::{Draft, Kind, Outcome, Publisher, Step};
@@ -54,7 +55,7 @@ pub fn compact(
     scratch: Option<Storage>,
     pool: Option<Rc<dyn Pool>>,
 ) -> Result<CompactReport> {
-    compact_with(table, settings.parse()?, scratch, pool)
+    follow(table, compact_with(table, settings.parse()?, scratch, pool))
 }
 
 fn compact_with(

@@ -14,6 +14,7 @@ pub use snapshots::finish_expiry;
 use self::partitions::{Occasion, PartitionExpiry};
 use self::retention::Retention;
 use self::snapshots::{expire_snapshots, is_due};
+use super::after_commit::follow;
 use crate::base::error::Result;
 use crate::commit::publisher::{Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::{iceberg, overwrite};
@@ -105,5 +106,6 @@ fn drop_partitions(
         Ok(Step::Publish(Box::new(Draft { kind: Kind::Overwrite, entries, index, note, ..Draft::default() })))
     })?;
     table.storage.discard(&publisher.take_unused());
+    follow(table, ());
     Ok(if let Outcome::Published(snapshot, _) = outcome { Some((snapshot.id, partitions)) } else { None })
 }

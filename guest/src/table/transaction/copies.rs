@@ -30,7 +30,7 @@ pub struct LedgerCopy {
     pub pending: Option<String>,
 }
 
-fn path(snapshot: &Snapshot) -> String {
+pub fn path(snapshot: &Snapshot) -> String {
     format!("{FOLDER}/{}-{:08x}", snapshot.id, snapshot.checksum())
 }
 

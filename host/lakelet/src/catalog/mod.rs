@@ -72,6 +72,11 @@ trait Backend: Send + Sync {
     fn open_table(&self, name: &Name, options: &Options) -> Result<Arc<dyn Store>>;
 
     fn create_table(&self, name: &Name, definition: Definition, options: &Options) -> Result<Located>;
+
+    /// Whether its tables are published under a lock that Java's writers take too.
+    fn locks(&self) -> bool {
+        false
+    }
 }
 
 impl Catalog {
@@ -146,6 +151,10 @@ impl Catalog {
     pub fn drop_table(&self, name: &str) -> Result<()> {
         require(&self.options, Access::DELETE, "drop a table")?;
         self.backend.drop_table(&Name::parse(name)?, &self.options)
+    }
+
+    pub(crate) fn locks(&self) -> bool {
+        self.backend.locks()
     }
 
     pub(crate) fn locate(&self, name: &str, definition: Option<Definition>, options: &Options) -> Result<Located> {

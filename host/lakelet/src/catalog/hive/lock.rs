@@ -21,7 +21,7 @@ const FIRST_SLEEP: Duration = Duration::from_millis(10);
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct Locking {
-    is_enabled: bool,
+    pub is_enabled: bool,
     timeout: Duration,
     /// The longest time between two looks at a lock, awaited or held.
     interval: Duration,

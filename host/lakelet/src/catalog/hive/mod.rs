@@ -117,6 +117,10 @@ fn location_of(entry: &TableEntry, name: &Name) -> Result<String> {
 }
 
 impl Backend for Hive {
+    fn locks(&self) -> bool {
+        self.locking.is_enabled
+    }
+
     fn databases(&self, _: &Options) -> Result<Vec<String>> {
         Ok(self.servers.client().ask("get_all_databases", &Record::default())?.texts(0))
     }
