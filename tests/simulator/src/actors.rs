@@ -263,8 +263,7 @@ impl Actor {
         self.process.work_on(place);
         let kept = self.table.take();
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let settings = Settings::default().with("branch", self.branch.as_deref().unwrap_or("main"));
-            let table = kept.map_or_else(|| Table::open(self.process.storage(), settings), Ok)?;
+            let table = kept.map_or_else(|| self.process.open(self.branch.as_deref().unwrap_or("main")), Ok)?;
             let answer = work(&table, self);
             self.table = Some(table);
             answer

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use lakelet_contract::Settings;
 use lakelet_guest::base::env::{Id, Platform};
 use lakelet_guest::base::error::Result;
 use lakelet_guest::format::manifest::encode_list;
 use lakelet_guest::format::paths;
-use lakelet_guest::format::snapshot::{EARLIEST_HINT, LATEST_HINT, Snapshot, parse_hint};
+use lakelet_guest::format::snapshot::{BATCH_IDENTIFIER, EARLIEST_HINT, LATEST_HINT, Snapshot, parse_hint};
 use lakelet_guest::model::schema::Codec;
 use lakelet_guest::table::{Head, Scope, Table};
 
@@ -17,7 +16,7 @@ use crate::store::Process;
 
 /// Commits a snapshot that changes no row, like a compaction.
 pub fn commit(observer: &Process) -> Result<()> {
-    let table = Table::open(observer.storage(), Settings::default())?;
+    let table = observer.open("main")?;
     let id = observer.world().log.len() as u64;
     let head = table.snapshots(id..=id).map(|mut found| Head(found.pop().flatten()))?;
     let Some(parent) = head.0.clone() else { return Ok(()) };
@@ -35,6 +34,7 @@ pub fn commit(observer: &Process) -> Result<()> {
         base_manifest_list,
         delta_manifest_list,
         commit_user: "foreign".into(),
+        commit_identifier: BATCH_IDENTIFIER,
         commit_kind: "COMPACT".into(),
         time_millis: observer.now(),
         total_record_count: parent.total_record_count,
@@ -52,7 +52,7 @@ pub fn commit(observer: &Process) -> Result<()> {
 
 /// Expires all before lakelet's newest snapshot, which holds the ledger. The model gets to judge each first.
 pub fn expire(observer: &Process) -> Result<()> {
-    let table = Table::open(observer.storage(), Settings::default())?;
+    let table = observer.open("main")?;
     let (earliest, newest) = (earliest(observer), observer.world().log.len() as u64);
     let mut snapshots: Vec<_> = table.snapshots(earliest..=newest)?.into_iter().flatten().collect();
     let Some(place) = snapshots.iter().rposition(|snapshot| snapshot.properties.is_some()) else { return Ok(()) };

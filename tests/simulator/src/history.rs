@@ -59,19 +59,15 @@ impl History {
     }
 }
 
-fn open(observer: &Process, branch: &str) -> Result<Table> {
-    Table::open(observer.storage(), Settings::default().with("branch", branch))
-}
-
 /// Reads a tag, for the model to judge.
 pub fn sight_tag(observer: &Process, name: &str) -> Result<()> {
-    let answer = read_at(&open(observer, "main")?, ("tag", name))?;
+    let answer = read_at(&observer.open("main")?, ("tag", name))?;
     observer.world().operations.push(Operation { answer, ..Operation::default() });
     Ok(())
 }
 
 pub fn sight_branch(observer: &Process, name: &str) -> Result<()> {
-    let table = open(observer, name)?;
+    let table = observer.open(name)?;
     let answer = read(&table, table.head()?.id())?;
     observer.world().operations.push(Operation { answer, branch: Some(name.into()), ..Operation::default() });
     Ok(())
@@ -79,7 +75,7 @@ pub fn sight_branch(observer: &Process, name: &str) -> Result<()> {
 
 /// Checks that each tag and branch is whole or was refused, and deletes the remains that the manual leaves to the user.
 pub fn settle(observer: &Process) -> Outcome<()> {
-    let table = open(observer, "main")?;
+    let table = observer.open("main")?;
     let (tags, branches) = {
         let history = &observer.world().history;
         (history.tags.clone(), history.branches.clone())
@@ -115,7 +111,7 @@ fn tag_names(table: &Table) -> Result<Vec<String>> {
 /// The paths that tags, branches and the floor account for. It reads them all once more.
 pub fn needed(observer: &Process) -> Outcome<BTreeSet<String>> {
     let mut paths = BTreeSet::new();
-    for table in open(observer, "main")?.all_branches()? {
+    for table in observer.open("main")?.all_branches()? {
         let folder = table.storage.branch().map_or(String::new(), |name| format!("branch/branch-{name}/"));
         let mut own = vec!["snapshot/LATEST".to_owned(), "snapshot/EARLIEST".into(), "_lakelet/origin".into()];
         for folder in ["schema", "_lakelet/ledgers"] {

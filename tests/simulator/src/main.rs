@@ -8,6 +8,7 @@ mod backups;
 mod beside;
 mod foreign;
 mod history;
+mod job;
 mod model;
 mod reading;
 mod run;
@@ -59,6 +60,8 @@ struct Arguments {
 enum Scenario {
     #[default]
     Commits,
+    /// Commits, beside another engine's streaming job
+    Job,
     Ingest,
     Backup,
 }
@@ -67,6 +70,7 @@ impl Scenario {
     fn run(self, seed: u64, config: &Config) -> Result<Counts, String> {
         match self {
             Self::Commits => run::run(seed, config),
+            Self::Job => run::run(seed, config).map_err(|fault| format!("{fault} (with --scenario job)")),
             Self::Ingest => staging::run(seed, config).map_err(|fault| format!("{fault} (with --scenario ingest)")),
             Self::Backup => backups::run(seed, config).map_err(|fault| format!("{fault} (with --scenario backup)")),
         }
@@ -156,6 +160,18 @@ mod tests {
             for &sabotage in sabotages {
                 assert!(run_seeds(0..100, &config(Some(sabotage))).is_err(), "nothing went wrong without {sabotage:?}");
             }
+        }
+    }
+
+    #[test]
+    fn nothing_is_lost_beside_a_streaming_job_and_each_safeguard_is_needed() {
+        let config = |sabotage| Config { scenario: Scenario::Job, sabotage, ..Config::default() };
+        let counts = run_seeds(0..150, &config(None)).unwrap_or_else(|fault| panic!("{fault}"));
+        for event in ["checkpoints of the job", "snapshots replaced", "commits acknowledged", "refusals"] {
+            assert!(counts.contains_key(event), "no seed had {event}");
+        }
+        for sabotage in [Sabotage::RenameWait, Sabotage::TemporaryFiles, Sabotage::LiveWriters] {
+            assert!(run_seeds(0..150, &config(Some(sabotage))).is_err(), "nothing went wrong without {sabotage:?}");
         }
     }
 

@@ -59,7 +59,7 @@ pub fn read_at(table: &Table, (setting, value): (&str, &str)) -> Result<Answer> 
 }
 
 pub fn check_visible(observer: &Process, snapshot: u64) -> Result<()> {
-    let table = Table::open(observer.storage(), Settings::default())?;
+    let table = observer.open("main")?;
     if may_hide(&table)?
         && let Some(made) = table.snapshots(snapshot..=snapshot)?.pop().flatten()
     {

@@ -18,18 +18,19 @@ use serde_json::json;
 
 use crate::actors::Actor;
 use crate::actors::traps::Trap;
+use crate::job::{self, Job};
 use crate::model::{Answer, Buckets, Operation, Row, Shape};
 use crate::reading::{read, replay_changes};
 use crate::scheduler::Scheduler;
 use crate::store::Process;
-use crate::world::{HOUR, Sabotage, World};
-use crate::{Counts, altering, foreign, history, shapes};
+use crate::world::{HOUR, MINUTE, Sabotage, World};
+use crate::{Counts, Scenario, altering, foreign, history, shapes};
 
 pub type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 #[derive(Default)]
 pub struct Config {
-    pub scenario: crate::Scenario,
+    pub scenario: Scenario,
     pub export: Option<PathBuf>,
     pub sabotage: Option<Sabotage>,
     pub trap: Option<Trap>,
@@ -44,6 +45,7 @@ enum Role {
     Alterer,
     Reader,
     OtherEngine,
+    Job,
     Historian,
 }
 
@@ -52,12 +54,18 @@ pub fn run(seed: u64, config: &Config) -> Result<Counts, String> {
         return run_trap(seed, config, trap);
     }
     let mut world = World::new(seed, config.sabotage, config.trace);
-    let shape = shapes::draw_shape(&mut world);
-    let settings = shapes::draw_table(&mut world, shape);
+    world.has_job = matches!(config.scenario, Scenario::Job);
+    let (shape, settings) = loop {
+        let shape = shapes::draw_shape(&mut world);
+        let settings = shapes::draw_table(&mut world, shape);
+        if !world.has_job || job::suits(shape, &settings) {
+            break (shape, settings);
+        }
+    };
     let settings = history::draw_retention(&mut world, shape, settings);
     world.faults = shapes::draw_faults(&mut world);
     let mut roles = vec![Role::Writer; 2 + world.below(3)];
-    roles.extend([Role::Reader, Role::Compactor, Role::OtherEngine]);
+    roles.extend([Role::Reader, Role::Compactor, if world.has_job { Role::Job } else { Role::OtherEngine }]);
     roles.extend(vec![Role::Cleaner; 1 + world.below(2)]);
     roles.extend(vec![Role::Historian; if world.history.expires { 2 } else { shape.overwrites.into() }]);
     roles.extend(vec![Role::Alterer; world.below(3)]);
@@ -115,16 +123,22 @@ fn act(scheduler: &Arc<Scheduler>, number: usize, shape: Shape, role: Role) -> O
     // A writer whose clock is a day ahead forgets idempotency keys, as the manual says.
     let worst = if matches!(role, Role::Writer) { 4 * HOUR } else { 48 * HOUR };
     let skew = scheduler.world().pick(&[0, 0, 0, 0, 5000, -2 * HOUR, 2 * HOUR, worst]);
+    // Whether another engine has lately committed is told by the clock.
+    let skew = if scheduler.world().has_job { skew.clamp(-20 * MINUTE, 20 * MINUTE) } else { skew };
     let mut actor = Actor::new(Process::new(scheduler, Some(number), skew), shape, format!("user-{number}"));
+    let mut job = Job::new(actor.process.clone(), shape);
     let observer = Process::new(scheduler, None, 0);
     let other_engine_expires = shape.expires && !scheduler.world().history.expires;
     let rounds = match role {
         Role::Writer | Role::OtherEngine => 7,
+        Role::Job => 12,
         Role::Historian => 6,
         Role::Alterer | Role::Cleaner | Role::Compactor | Role::Reader => 3,
     };
     for _ in 0..rounds {
-        actor.think();
+        if !matches!(role, Role::Job) {
+            actor.think();
+        }
         if !matches!(role, Role::Writer) {
             // These would otherwise be done before the writers have begun.
             let millis = scheduler.world().below(3000 / rounds);
@@ -138,6 +152,7 @@ fn act(scheduler: &Arc<Scheduler>, number: usize, shape: Shape, role: Role) -> O
             Role::Alterer => actor.alter(),
             Role::Reader => actor.read(),
             Role::Historian => actor.tend_history(),
+            Role::Job => job.checkpoint()?,
             Role::OtherEngine if other_engine_expires && scheduler.world().chance(0.8) => foreign::expire(&observer)?,
             Role::OtherEngine => foreign::commit(&observer)?,
         }
@@ -162,7 +177,7 @@ fn judge(observer: &Process, shape: Shape) -> Outcome<Vec<(u64, Vec<Row>)>> {
     }
     drop(world);
     history::settle(observer)?;
-    let table = Table::open(observer.storage(), Settings::default())?;
+    let table = observer.open("main")?;
     compact(&table, Settings::default().with("full", true), None, None)?;
     // Without the hint, what a failed commit left looks like a half-made copy, and `clean` refuses.
     if table.storage.read_one(LATEST_HINT)?.is_none() {

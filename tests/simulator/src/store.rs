@@ -4,13 +4,16 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::{Arc, MutexGuard};
 
+use lakelet_contract::Settings;
 use lakelet_guest::base::env::{
     Failure, FailureKind, ObjectInfo, Platform, Published, ReadRequest, Storage, Store, StoreResult, Upload,
 };
+use lakelet_guest::base::error::Result;
+use lakelet_guest::table::Table;
 use rand::RngExt;
 
 use crate::scheduler::Scheduler;
-use crate::world::{HOUR, MINUTE, Object, Straggler, World};
+use crate::world::{HOUR, MINUTE, Object, Sabotage, Straggler, World};
 
 const PAGE: usize = 20;
 
@@ -67,6 +70,14 @@ impl Process {
 
     pub fn storage(&self) -> Storage {
         Storage::new(Rc::new(self.clone()), Rc::new(self.clone()))
+    }
+
+    /// A handle that says `locked` waits out no rename. An observer cannot wait, since time stands still for it.
+    pub fn open(&self, branch: &str) -> Result<Table> {
+        let world = self.world();
+        let waits = self.0.actor.is_some() && world.has_job && world.sabotage != Some(Sabotage::RenameWait);
+        drop(world);
+        Table::open(self.storage(), Settings::default().with("branch", branch).with("locked", !waits))
     }
 
     pub fn world(&self) -> MutexGuard<'_, World> {
@@ -177,7 +188,9 @@ impl Store for Process {
             }
             let from = world.objects.range(next.unwrap_or(&prefix).to_owned()..);
             // A backup shares the world's objects with the table, but is no part of its folder.
-            let is_shown = |(path, _): &(&String, _)| !folder.is_empty() || !path.starts_with(crate::backups::BACKUP);
+            let is_own = |path: &str| !folder.is_empty() || !path.starts_with(crate::backups::BACKUP);
+            let hides_temporary = world.sabotage == Some(Sabotage::TemporaryFiles);
+            let is_shown = |(path, _): &(&String, _)| is_own(path) && !(hides_temporary && path.ends_with(".tmp"));
             let mut objects = from.take_while(|(path, _)| path.starts_with(&prefix)).filter(is_shown).map(info);
             Ok((objects.by_ref().take(PAGE).collect(), objects.next().map(|object| object.path)))
         })

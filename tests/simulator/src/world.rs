@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use lakelet_guest::format::snapshot::numbered;
+use lakelet_guest::format::snapshot::{BATCH_IDENTIFIER, Snapshot, numbered};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -28,6 +28,12 @@ pub enum Sabotage {
     EndedLeases,
     /// Expiry finds no pins
     Pins,
+    /// Nobody waits out the job's renames
+    RenameWait,
+    /// Listings lack the temporary file of a slow rename
+    TemporaryFiles,
+    /// The job's snapshots seem to be a batch's
+    LiveWriters,
 }
 
 /// The chance of each at a storage call.
@@ -63,6 +69,8 @@ pub struct World {
     pub stragglers: Vec<Straggler>,
     pub faults: Faults,
     pub sabotage: Option<Sabotage>,
+    /// Whether another engine's streaming job writes to the table.
+    pub has_job: bool,
     pub trace: bool,
     pub counts: Counts,
     pub batches: Vec<Batch>,
@@ -75,6 +83,8 @@ pub struct World {
     /// The operations that have won a freed id, and every snapshot that really had one.
     sleepers: Vec<usize>,
     real_snapshots: BTreeMap<String, Vec<u8>>,
+    /// The operations whose snapshots the job has replaced.
+    replaced: Vec<usize>,
     /// Whether each change of the schema took effect, if its actor was told.
     pub alters: Vec<Option<bool>>,
 }
@@ -88,6 +98,7 @@ impl World {
             stragglers: Vec::new(),
             faults: Faults::default(),
             sabotage,
+            has_job: false,
             trace,
             counts: Counts::new(),
             batches: Vec::new(),
@@ -97,6 +108,7 @@ impl World {
             history: History::default(),
             sleepers: Vec::new(),
             real_snapshots: BTreeMap::new(),
+            replaced: Vec::new(),
             alters: Vec::new(),
         }
     }
@@ -128,14 +140,17 @@ impl World {
         if self.objects.contains_key(path) && self.sabotage != Some(Sabotage::ConditionalPublish) {
             return false;
         }
-        let compacts = String::from_utf8_lossy(&bytes).contains("COMPACT");
+        let text = String::from_utf8_lossy(&bytes);
+        let compacts = text.contains("COMPACT");
+        // The empty snapshot that follows one which was replaced.
+        let is_fence = self.replaced.contains(&operation) && text.contains("APPEND") && !text.contains("transactions");
         if self.sabotage == Some(Sabotage::FreedIds) && path.starts_with("snapshot/") {
             self.real_snapshots.entry(path.to_owned()).or_insert(bytes.clone());
         }
         self.put(path, bytes);
         match numbered(path, "snapshot/snapshot-") {
-            Some(id) if id == self.log.len() as u64 + 1 && compacts => {
-                self.count("compactions", 1);
+            Some(id) if id == self.log.len() as u64 + 1 && (compacts || is_fence) => {
+                self.count("compactions", compacts.into());
                 self.log.push(self.operations.len());
                 self.operations.push(Operation::default());
             }
@@ -151,6 +166,21 @@ impl World {
             None => self.history.note_published(path, &self.log, operation),
         }
         true
+    }
+
+    /// Puts the job's snapshot in place, whatever is there.
+    pub fn rename(&mut self, id: u64, bytes: Vec<u8>, operation: usize) {
+        if self.trace {
+            println!("the job renames snapshot {id}");
+        }
+        self.put(&Snapshot::path(id), bytes);
+        match self.log.get_mut(id as usize - 1) {
+            Some(maker) => {
+                self.replaced.push(std::mem::replace(maker, operation));
+                self.count("snapshots replaced", 1);
+            }
+            None => self.log.push(operation),
+        }
     }
 
     pub fn land_a_straggler(&mut self) {
@@ -183,6 +213,12 @@ impl World {
         let bytes = self.objects.get(path)?.bytes.clone();
         if self.sabotage == Some(Sabotage::ExpiredLedger) && path.starts_with("_lakelet/floors/") {
             return Some(String::from_utf8(bytes).unwrap().replace("users", "hidden").into_bytes());
+        }
+        if self.sabotage == Some(Sabotage::LiveWriters)
+            && let Ok(snapshot) = Snapshot::parse(path, &bytes)
+            && snapshot.commit_user == crate::job::USER
+        {
+            return Snapshot { commit_identifier: BATCH_IDENTIFIER, ..snapshot }.to_json().ok();
         }
         let maker = numbered(path, "snapshot/snapshot-").and_then(|id| self.log.get(id as usize - 1));
         let hidden = match self.sabotage.filter(|_| maker.is_some_and(|&maker| maker != operation)) {
