@@ -22,6 +22,10 @@ macro_rules! operations {
             report(ops::rescale(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
         }
 
+        fn repair(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<String> {
+            report(ops::repair(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
+        }
+
         fn clean(&self, settings: Settings) -> Result<String> {
             report(ops::clean(self, settings.into()))
         }

@@ -242,7 +242,7 @@ fn is_of((rebucketed, applied): &(Rebucketed, Vec<IndexFile>), (files, index): &
 }
 
 /// An overwrite writes no changelog, so a compaction must log these files' rows first.
-fn awaits_changelog(layout: &Layout, files: &[Entry]) -> Result<bool> {
+pub(super) fn awaits_changelog(layout: &Layout, files: &[Entry]) -> Result<bool> {
     let logged_from = match EngineOptions::new(&layout.schema)?.producer {
         Producer::Lookup => 1,
         Producer::FullCompaction => Policy::new(layout, Urgency::Full, 0)?.top_level,

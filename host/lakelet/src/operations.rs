@@ -36,6 +36,14 @@ impl Table {
         })?)
     }
 
+    /// Mends keys that are live twice or in two buckets, and a hash index, from the rows and in one snapshot. It takes
+    /// [`contract::RepairSettings`].
+    pub fn repair(&self, settings: &Settings) -> Result<Report<contract::RepairReport>> {
+        Report::parse(&self.ask_with_workspace(settings, |store, guest, table, scratch, pool| {
+            guest.call_repair(store, table, &settings.pairs, Some(scratch), pool)
+        })?)
+    }
+
     /// Removes expired transactions, and other files with Paimon's names that nothing refers to. It takes
     /// [`contract::CleanSettings`].
     pub fn clean(&self, settings: &Settings) -> Result<Report<contract::CleanReport>> {

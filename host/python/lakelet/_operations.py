@@ -71,6 +71,18 @@ class Operations:
             settings,
         )
 
+    def repair(
+        self,
+        **settings: Unpack[contract.RepairSettings],
+    ) -> contract.RepairReport:
+        """Mends keys that are live twice or in two buckets, and a hash index, from the rows and
+        in one snapshot."""
+        return self._place.call(
+            contract.RepairReport,
+            "repair",
+            settings,
+        )
+
     def clean(
         self,
         **settings: Unpack[contract.CleanSettings],

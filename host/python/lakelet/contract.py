@@ -49,6 +49,9 @@ class CreateSettings(DefinitionSettings, total=False):
     """The branch that `if-not-exists` opens, which must exist. The default is `main`."""
     location: str | None
     """The table's URL for other engines, which Iceberg metadata needs. The host gives it."""
+    locked: bool | None
+    """Says that the store publishes under a lock which Java's writers take too, so that on an
+    object store no commit need wait out their renames. The host gives it."""
 
 
 class CheckDefinitionSettings(DefinitionSettings, total=False):
@@ -68,6 +71,9 @@ class OpenSettings(TypedDict, total=False):
     default is `main`."""
     location: str | None
     """The table's URL for other engines, which Iceberg metadata needs. The host gives it."""
+    locked: bool | None
+    """Says that the store publishes under a lock which Java's writers take too, so that on an
+    object store no commit need wait out their renames. The host gives it."""
 
 
 class MergeSchemaSettings(TypedDict, total=False):
@@ -236,6 +242,17 @@ class RescaleSettings(TypedDict, total=False):
     """The partitions to rescale, which can be chosen only if the table's buckets are postponed."""
     memory: Size | None
     """The memory for rows, over all threads. The default is 512 MiB, and 32 MiB in workerd."""
+    timeout: Duration | None
+    """When to stop retrying. The default is the table's `commit.timeout`, or `10min`."""
+
+
+class RepairSettings(TypedDict, total=False):
+    """The settings for mending keys that are there twice, and a hash index."""
+
+    dry_run: bool | None
+    """Reports what would be mended, and changes nothing."""
+    memory: Size | None
+    """The memory for keys and rows, over all threads. The default is 512 MiB."""
     timeout: Duration | None
     """When to stop retrying. The default is the table's `commit.timeout`, or `10min`."""
 
@@ -701,6 +718,38 @@ class RescaleReport(TypedDict):
     """The size of those files."""
     files_removed: int
     """How many data files they replace."""
+
+
+class RepairReport(TypedDict):
+    """What a repair mended, or would mend."""
+
+    snapshot: int | None
+    """Its snapshot, or null if it made none."""
+    keys_live_twice: int
+    """How many keys had two rows that no deletion vector masked."""
+    keys_in_two_buckets: int
+    """How many keys were in more than one bucket."""
+    keys_guessed: int
+    """For how many of those nothing showed the newest row, so that the higher sequence number
+    decided."""
+    guesses: list[str]
+    """Up to 100 of the guessed keys, each as the text of a JSON object."""
+    hashes_added: int
+    """How many hashes a bucket's hash index gains."""
+    hashes_removed: int
+    """How many hashes a bucket's hash index loses, since they belong in another's."""
+    buckets: int
+    """How many buckets have their rows written again."""
+    indexes: int
+    """How many buckets get a new hash index."""
+    files: int
+    """How many data files it added."""
+    bytes: int
+    """The size of those files."""
+    files_removed: int
+    """How many data files they replace."""
+    dry_run: bool
+    """Whether the table was left as it was."""
 
 
 class CleanReport(TypedDict):

@@ -22,6 +22,10 @@ macro_rules! operations {
             self.with(scratch, pool).report(settings)
         }
 
+        fn repair(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Answer<String> {
+            self.with(scratch, pool).report(settings)
+        }
+
         fn clean(&self, settings: Settings) -> Answer<String> {
             self.report(settings)
         }

@@ -11,6 +11,8 @@ calls! {
     "table.compact" takes CompactSettings, reports CompactReport, operation with Workspace;
     /// Changes the count of buckets, and rewrites the rows to match in one snapshot.
     "table.rescale" takes RescaleSettings, reports RescaleReport, operation with Workspace;
+    /// Mends keys that are live twice or in two buckets, and a hash index, from the rows and in one snapshot.
+    "table.repair" takes RepairSettings, reports RepairReport, operation with Workspace;
     /// Removes expired transactions, and other files with Paimon's names that nothing refers to.
     "table.clean" takes CleanSettings, reports CleanReport, operation;
     /// Deletes the table with all its branches, as a catalog's drop does.
@@ -43,6 +45,16 @@ settings! {
         /// The partitions to rescale, which can be chosen only if the table's buckets are postponed.
         pub partition: Partitions = "partition.",
         /// The memory for rows, over all threads. The default is 512 MiB, and 32 MiB in workerd.
+        pub memory: Option<Size> = "memory",
+        /// When to stop retrying. The default is the table's `commit.timeout`, or `10min`.
+        pub timeout: Option<Millis> = "timeout",
+    }
+
+    /// The settings for mending keys that are there twice, and a hash index.
+    pub struct RepairSettings {
+        /// Reports what would be mended, and changes nothing.
+        pub dry_run: bool = "dry-run",
+        /// The memory for keys and rows, over all threads. The default is 512 MiB.
         pub memory: Option<Size> = "memory",
         /// When to stop retrying. The default is the table's `commit.timeout`, or `10min`.
         pub timeout: Option<Millis> = "timeout",
@@ -102,6 +114,36 @@ reports! {
         pub bytes: u64,
         /// How many data files they replace.
         pub files_removed: u64,
+    }
+
+    /// What a repair mended, or would mend.
+    pub struct RepairReport {
+        /// Its snapshot, or null if it made none.
+        pub snapshot: Option<u64>,
+        /// How many keys had two rows that no deletion vector masked.
+        pub keys_live_twice: u64,
+        /// How many keys were in more than one bucket.
+        pub keys_in_two_buckets: u64,
+        /// For how many of those nothing showed the newest row, so that the higher sequence number decided.
+        pub keys_guessed: u64,
+        /// Up to 100 of the guessed keys, each as the text of a JSON object.
+        pub guesses: Vec<String>,
+        /// How many hashes a bucket's hash index gains.
+        pub hashes_added: u64,
+        /// How many hashes a bucket's hash index loses, since they belong in another's.
+        pub hashes_removed: u64,
+        /// How many buckets have their rows written again.
+        pub buckets: u64,
+        /// How many buckets get a new hash index.
+        pub indexes: u64,
+        /// How many data files it added.
+        pub files: u64,
+        /// The size of those files.
+        pub bytes: u64,
+        /// How many data files they replace.
+        pub files_removed: u64,
+        /// Whether the table was left as it was.
+        pub dry_run: bool,
     }
 
     /// What cleaning removed, or would remove.

@@ -53,7 +53,10 @@ fn check_indexed(work: &Work, attempt: &Attempt, ours: &[Entry], landed: &[Index
             return Ok(());
         }
         let folder = paths::bucket_folder(layout, &entry.partition, entry.bucket)?;
-        Err(Error::corrupt(&folder, "it has rows but no hash index, so its keys could be doubled; overwrite it"))
+        Err(Error::corrupt(
+            &folder,
+            "it has rows but no hash index, so its keys could be doubled; run `lakelet repair`",
+        ))
     })
 }
 

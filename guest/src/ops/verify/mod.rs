@@ -1,14 +1,16 @@
 //! Checks what a snapshot and its manifests claim, since a full scan hides most wrong metadata.
 
 mod data_file;
+mod keys;
 
 use std::collections::BTreeMap;
 
 use lakelet_contract::{Problem, Settings, Verification};
 
 use self::data_file::check_file;
-use crate::base::env::Id;
+use self::keys::{check_hashes, check_uniqueness};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::features::Feature;
 use crate::format::manifest::{Entry, Identity, Manifest};
 use crate::format::paths;
 use crate::format::snapshot::Snapshot;
@@ -18,8 +20,6 @@ use crate::ops::backup::check_sums;
 use crate::table::definition::check_readable;
 use crate::table::read::View;
 use crate::table::{Deletions, Head, Point, Table, check_lists_are_explained};
-use crate::write::Workspace;
-use crate::write::assign::{HashIndex, Keys, in_groups};
 use crate::write::compact::unmergeable;
 
 #[derive(Default)]
@@ -74,10 +74,6 @@ pub fn verify(table: &Table, settings: Settings) -> Result<Verification> {
     problems.unless_damaged("manifest", placed)?;
     let masked = check_vectors(table, &layout, &head, &live, &mut problems);
     problems.unless_damaged("index", masked)?;
-    if layout.mode == BucketMode::Dynamic {
-        let indexed = check_hashes(table, &layout, &head, &live, &mut problems);
-        problems.unless_damaged("index", indexed)?;
-    }
     for (done, entry) in live.iter().enumerate() {
         table.platform().check_cancelled()?;
         table.platform().progress("verify", done as u64, live.len() as u64);
@@ -87,6 +83,14 @@ pub fn verify(table: &Table, settings: Settings) -> Result<Verification> {
     if problems.0.is_empty() && layout.has_key() {
         let faults = problems.unless_damaged("manifest", unmergeable(table, &layout, &head, &live))?;
         faults.iter().flatten().for_each(|(path, error)| problems.add(path, error));
+    }
+    if Feature::Merge.is_built() && problems.0.is_empty() {
+        let unique = check_uniqueness(table, &layout, &head, &mut problems);
+        problems.unless_damaged("manifest", unique)?;
+    }
+    if layout.mode == BucketMode::Dynamic {
+        let indexed = check_hashes(table, &layout, &head, &live, &mut problems);
+        problems.unless_damaged("index", indexed)?;
     }
     if !problems.0.is_empty() {
         let cause = table.unless_overtaken(head.id(), point.tag(), Error::new(ErrorKind::Corrupt, ""));
@@ -210,21 +214,6 @@ fn check_placement(layout: &Layout, live: &[Entry], problems: &mut Problems) -> 
                     &paths::data_file(layout, entry)?,
                     format!("its keys overlap those of {} on its level", other.file.name),
                 );
-            }
-        }
-    }
-    Ok(())
-}
-
-/// A key whose hash is not recorded for its bucket would be doubled by its next write.
-fn check_hashes(table: &Table, layout: &Layout, head: &Head, live: &[Entry], problems: &mut Problems) -> Result<()> {
-    let (owner, memory) = (Id::random(&**table.platform()), Workspace::default().memory);
-    let index = HashIndex::new(table, layout, owner, memory, &table.index_files(head)?);
-    for group in in_groups(live, memory) {
-        for (entry, strays) in group.iter().zip(index.count_strays(&Keys::of_files(table, layout, group)?)?) {
-            if strays > 0 {
-                let message = format!("{strays} of its keys are not in the hash index of bucket {}", entry.bucket);
-                problems.add(&paths::data_file(layout, entry)?, message);
             }
         }
     }

@@ -133,17 +133,22 @@ impl Merger {
 
     /// Each key's rows, in the order in which they are merged.
     pub fn group(&self, window: &Window) -> Groups {
-        let rank = |(batch, row): RowAt| {
-            let batch = window[batch].0;
-            (batch.rank(row), batch.records.sequences.value(row), !retracts(batch.records.kinds.value(row)))
-        };
-        let by_rank = |a: RowAt, b: RowAt| -> Ordering { rank(a).cmp(&rank(b)).then(a.cmp(&b)) };
-        let mut groups = Groups::new(window, &by_rank);
+        let mut groups = self.versions(window);
         // A lookup has merged all that lay below into the newest row above level 0.
         if self.rules.needs_lookup && self.rules.engine != EngineKind::FirstRow {
             groups.retain(|group, row| window[row.0].0.level == 0 || newest_above_zero(window, group) == Some(row));
         }
         groups
+    }
+
+    /// Like `group`, with the rows that a lookup has outdated too.
+    pub fn versions(&self, window: &Window) -> Groups {
+        let rank = |(batch, row): RowAt| {
+            let batch = window[batch].0;
+            (batch.rank(row), batch.records.sequences.value(row), !retracts(batch.records.kinds.value(row)))
+        };
+        let by_rank = |a: RowAt, b: RowAt| -> Ordering { rank(a).cmp(&rank(b)).then(a.cmp(&b)) };
+        Groups::new(window, &by_rank)
     }
 
     /// As in Java's `ReducerMergeFunctionWrapper`, a row that is alone stays as it is, unless `folds_alone` says

@@ -26,6 +26,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["key", ["key", "repeated"]],
   ["limit", ["limit", "value"]],
   ["location", ["location", "value"]],
+  ["locked", ["locked", "value"]],
   ["matchColumns", ["match-columns", "value"]],
   ["maxBytes", ["max-bytes", "value"]],
   ["maxFiles", ["max-files", "value"]],

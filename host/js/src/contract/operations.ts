@@ -43,6 +43,11 @@ export class Operations {
     return operateWithWorkspace(this.#handle, "rescale", options);
   }
 
+  /** Mends keys that are live twice or in two buckets, and a hash index, from the rows and in one snapshot. */
+  repair(options: Options.RepairOptions = {}): Promise<Reports.RepairReport> {
+    return operateWithWorkspace(this.#handle, "repair", options);
+  }
+
   /** Removes expired transactions, and other files with Paimon's names that nothing refers to. */
   clean(options: Options.CleanOptions = {}): Promise<Reports.CleanReport> {
     return operate(this.#handle, "clean", options);

@@ -30,6 +30,11 @@ export interface CreateOptions extends DefinitionOptions {
   branch?: string;
   /** The table's URL for other engines, which Iceberg metadata needs. The host gives it. */
   location?: string;
+  /**
+   * Says that the store publishes under a lock which Java's writers take too, so that on an object store no commit
+   * need wait out their renames. The host gives it.
+   */
+  locked?: boolean;
 }
 
 /** What a table that exists is expected to be. */
@@ -47,6 +52,11 @@ export interface OpenOptions {
   branch?: string;
   /** The table's URL for other engines, which Iceberg metadata needs. The host gives it. */
   location?: string;
+  /**
+   * Says that the store publishes under a lock which Java's writers take too, so that on an object store no commit
+   * need wait out their renames. The host gives it.
+   */
+  locked?: boolean;
 }
 
 /** The settings for merging columns into a table. */
@@ -240,6 +250,18 @@ export interface RescaleOptions {
   /** The partitions to rescale, which can be chosen only if the table's buckets are postponed. */
   partition?: Partitions;
   /** The memory for rows, over all threads. The default is 512 MiB, and 32 MiB in workerd. */
+  memory?: Size;
+  /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
+  timeout?: Duration;
+  /** An empty store for temporary data. Without one, that data waits in memory. */
+  scratch?: Store;
+}
+
+/** The settings for mending keys that are there twice, and a hash index. */
+export interface RepairOptions {
+  /** Reports what would be mended, and changes nothing. */
+  dryRun?: boolean;
+  /** The memory for keys and rows, over all threads. The default is 512 MiB. */
   memory?: Size;
   /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
   timeout?: Duration;

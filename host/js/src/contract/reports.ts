@@ -346,6 +346,36 @@ export interface RescaleReport {
   files_removed: number;
 }
 
+/** What a repair mended, or would mend. */
+export interface RepairReport {
+  /** Its snapshot, or null if it made none. */
+  snapshot: number | null;
+  /** How many keys had two rows that no deletion vector masked. */
+  keys_live_twice: number;
+  /** How many keys were in more than one bucket. */
+  keys_in_two_buckets: number;
+  /** For how many of those nothing showed the newest row, so that the higher sequence number decided. */
+  keys_guessed: number;
+  /** Up to 100 of the guessed keys, each as the text of a JSON object. */
+  guesses: string[];
+  /** How many hashes a bucket's hash index gains. */
+  hashes_added: number;
+  /** How many hashes a bucket's hash index loses, since they belong in another's. */
+  hashes_removed: number;
+  /** How many buckets have their rows written again. */
+  buckets: number;
+  /** How many buckets get a new hash index. */
+  indexes: number;
+  /** How many data files it added. */
+  files: number;
+  /** The size of those files. */
+  bytes: number;
+  /** How many data files they replace. */
+  files_removed: number;
+  /** Whether the table was left as it was. */
+  dry_run: boolean;
+}
+
 /** What cleaning removed, or would remove. */
 export interface CleanReport {
   /** How many transactions had expired. */

@@ -8,6 +8,7 @@ pub const OPERATIONS: &[(&str, Call)] = &[
     ("verify", |table, given| quiet(table.verify(&given.settings())?)),
     ("compact", |table, given| quiet(table.compact(&given.settings())?)),
     ("rescale", |table, given| quiet(table.rescale(&given.settings())?)),
+    ("repair", |table, given| quiet(table.repair(&given.settings())?)),
     ("clean", |table, given| quiet(table.clean(&given.settings())?)),
     ("expire", |table, given| quiet(table.expire(&given.settings())?)),
     ("rollback", |table, given| quiet(table.rollback(&given.settings())?)),

@@ -1,7 +1,7 @@
 //! Gives keys their buckets where no function does.
 
 mod hash_index;
-mod hashes;
+pub mod hashes;
 mod keys;
 mod sizes;
 

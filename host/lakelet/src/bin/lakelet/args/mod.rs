@@ -9,6 +9,7 @@ mod groups;
 pub mod history;
 mod ingest;
 mod input;
+pub mod repair;
 mod rows;
 mod values;
 
@@ -91,6 +92,9 @@ pub enum Command {
     /// Check a snapshot's metadata against its data files
     #[command(after_help = examples::VERIFY)]
     Verify(AtSnapshot),
+    /// Mend keys that are there twice, and a hash index that has lost keys
+    #[command(after_help = repair::EXAMPLES)]
+    Repair(repair::Repair),
     /// Remove old snapshots, and the files that only they need
     #[command(after_help = examples::EXPIRE)]
     Expire(history::Expire),

@@ -15,6 +15,7 @@ mod maintain;
 mod merge;
 mod message_file;
 mod print;
+mod repair;
 mod rescale;
 mod scan;
 mod show;
@@ -74,6 +75,7 @@ pub fn run(command: Command, context: Context) -> Result<Option<Outcome>> {
         Command::Log(args) => inspect::log(&args, &context),
         Command::Files(args) => inspect::files(&args, &context),
         Command::Verify(args) => inspect::verify(&args, &context),
+        Command::Repair(args) => repair::run(&args, &context.with_threads(args.resources.threads)),
         Command::Scan(args) => return scan::run(&args, &context).map(|()| None),
         Command::Changes(args) => return changes::run(&args, &context).map(|()| None),
         Command::Completions { shell } => return completions(shell).map(|()| None),
