@@ -48,7 +48,7 @@ def test_files_of_several_programs_make_a_table_in_one_commit(readers, table, tm
     assert package().infer_schema(files) == inferred
     report = package().write(str(table), files, primary_key="id", options={"bucket": 2})
     assert (report["snapshot"], report["rows"]) == (1, 4)
-    readers.expect(table, rows, by=["java", "pypaimon"])
+    readers.expect(table, [row | {"day": str(DAY)} for row in rows], by=["java", "pypaimon"])
 
 
 def test_every_way_to_write_takes_a_path(lakelet, keyed, table, save):
@@ -97,7 +97,7 @@ def test_the_schema_grows_only_with_good_rows(lakelet, keyed, table, save):
         keyed.write(save("bad.csv", "id,v,extra\n,a,1\n"), schema_mode="merge")
     wider = save("wider.csv", "id,v,day\n1,a,03/04/2024\n")
     keyed.write(wider, schema_mode="merge", date_order="dmy")
-    assert lakelet.rows(table) == [{"id": 1, "v": "a", "day": DAY}]
+    assert lakelet.rows(table) == [{"id": 1, "v": "a", "day": str(DAY)}]
 
 
 def test_a_refused_file_makes_no_table_and_another_definition_is_refused(table, save):
@@ -126,7 +126,7 @@ def test_files_that_rows_name_become_blobs(lakelet, table, save):
     options = {"row-tracking.enabled": True, "data-evolution.enabled": True}
     made = package().Table.create(str(table), "id INT, image BLOB", options=options)
     made.write(save("a.csv", f"id,image\n1,{save('a.png', 'pixels')}\n"), blob_paths="image")
-    assert lakelet.rows(table) == [{"id": 1, "image": b"pixels"}]
+    assert lakelet.rows(table) == [{"id": 1, "image": b"pixels".hex()}]
 
 
 def test_mistakes_in_the_call_are_named(keyed, save):
