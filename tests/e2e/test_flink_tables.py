@@ -45,6 +45,16 @@ def test_a_default_in_an_option_is_ignored_as_in_java(lakelet, java, readers, ta
     readers.expect(table, labelled(None, 1, 2), by=BOTH)
 
 
+def test_a_hadoop_catalogs_metadata_may_lie_beside_the_table(lakelet, java, readers, table):
+    options = {"storage": "hadoop-catalog", "storage-location": "table-location"}
+    options = {f"metadata.iceberg.{key}": value for key, value in options.items()}
+    java.create(table, Definition("id INT, v STRING", options=options))
+    for turn, writer in enumerate([java, lakelet, java], 1):
+        writer.write(table, labelled("a", turn))
+        assert table.read("metadata/version-hint.text") == str(turn).encode()
+    readers.expect(table, labelled("a", 1, 2, 3), by=BOTH)
+
+
 @pytest.mark.parametrize("form", ["csv", "jsonl", "arrow"])
 def test_milliseconds_in_time_0_are_written_back(lakelet, java, readers, table, twin, form):
     rows = [{"t": time, "p": time, "a": [time]} for time in ("10:15:00", "10:15:00.25")]

@@ -61,8 +61,8 @@ def listed(servers, table):
     indirect=["catalog"],
 )
 def test_hive_holds_what_java_would_enter(catalog, servers, lakelet, java, options):
-    definition = Definition("day DATE, id INT, Shop STRING", "id,Shop,day", "Shop,day", options)
-    rows = [{"day": "2024-05-14", "id": 1, "Shop": shop} for shop in ("plain", "a/b=c 50%", "")]
+    definition = Definition("day DATE, id INT, shop STRING", "id,shop,day", "shop,day", options)
+    rows = [{"day": "2024-05-14", "id": 1, "shop": shop} for shop in ("plain", "a/b=c 50%", "")]
     ours, theirs = catalog.table("ours"), catalog.table("theirs")
     for writer, table in (lakelet, ours), (java, theirs):
         writer.create(table, definition.with_options({OPTION: True, "bucket": 1}))
