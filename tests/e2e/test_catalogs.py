@@ -13,6 +13,7 @@ import pytest
 from harness.catalogs import TOKEN, Catalog, CatalogJava, CatalogLakelet, Servers, json_reply
 from harness.command import Lakelet, create_flags
 from harness.databases import connect_duckdb, connect_sqlite, duckdb_literal
+from harness.jobs import Job
 from harness.minio import PASSWORD
 from harness.proxy import keep_but_answer, refuse, running_proxy
 from harness.python_host import package
@@ -71,6 +72,19 @@ def proxy(catalog):
 @pytest.fixture
 def proxied(catalog, proxy, tmp_path):
     return CatalogLakelet(tmp_path, catalog.behind(proxy))
+
+
+@rest
+def test_a_catalog_does_not_make_a_live_writer_safe(catalog, lakelet, java):
+    table, ours = catalog.table(), labelled("ours", *range(10))
+    lakelet.create(table, replace(KEYED, options={}))
+    with Job(java, table) as job:
+        job.write(labelled("first", *range(100, 110)))
+        error = lakelet.error("write", table, lakelet.input(table, ours), status=3)
+        assert job.user in error["message"]
+        lakelet.write(table, ours, "--beside-live-writer")
+        job.write(labelled("last", *range(10)))
+    assert len(java.rows(table)) > 20
 
 
 @every_kind

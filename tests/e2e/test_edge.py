@@ -15,6 +15,7 @@ from dataclasses import replace
 import pytest
 
 from harness.javascript import EDGE, SCRIPTS, TOKEN, definition_json, lines, save_dump, serving
+from harness.jobs import Job
 from harness.readers import assert_same_rows
 from harness.samples import APPEND, KEYED, labelled
 
@@ -362,6 +363,21 @@ def test_the_schedule_leaves_fewer_files(lakelet, readers, s3, on_minio):
         assert on_minio.send("POST", "/-/scheduled").status == 200
         assert len(json.loads(lakelet.run("files", table, "--json").data)["files"]) == 1
         readers.expect(table, labelled("a", *range(6)), by=["java"])
+
+
+def test_the_schedule_leaves_a_table_to_its_streaming_job(lakelet, java, disk, s3, on_minio):
+    source, table = disk.table("streamed"), s3.table("streamed")
+    lakelet.create(source, KEYED.with_options({"bucket": 1}))
+    with Job(java, source, hints={"write-only": "true"}) as job:
+        for n in range(6):
+            job.write(labelled("a", n))
+    for path in source.objects():
+        table.write(path, source.read(path))
+    assert on_minio.send("POST", "/-/scheduled").status == 200
+    assert table.commit_kinds() == ["APPEND"] * 6
+    lakelet.run("alter", table, "set", "lakelet.stopped-writers=6")
+    assert on_minio.send("POST", "/-/scheduled").status == 200
+    assert table.commit_kinds()[6:] == ["COMPACT"]
 
 
 def test_the_schedule_cleans_every_table_on_minio(lakelet, readers, s3, on_minio):

@@ -152,6 +152,10 @@ class Java:
     def delete(self, table: Table, rows: list[Row]) -> None:
         self._call("delete", table, rows=rows)
 
+    def job(self, table: Table, user: str, step: str, **arguments: object) -> None:
+        """A step of a streaming job; see jobs.py."""
+        self._call("job", table, user=user, step=step, **arguments)
+
     def mask(self, table: Table, position: int) -> None:
         """Deletes the row at this position of each file of an append table with one bucket."""
         self._call("mask", table, position=position)

@@ -82,6 +82,7 @@ public final class Driver {
             case "write-to-real-buckets" -> new PostponedWrites(table).write(request.get("rows"));
             case "update" -> writes.update(request.get("rows"), request.get("first").asLong());
             case "compact" -> writes.compact(request.get("full").asBoolean());
+            case "job" -> StreamJob.serve(table, request);
             case "mask" -> new Masks(table).mask(request.get("position").asLong());
             case "expire" -> writes.expire(request.get("keep").asInt());
             case "tag" -> table.createTag(request.get("name").asText());

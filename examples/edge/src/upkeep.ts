@@ -25,6 +25,11 @@ async function clean(table: Table, label: string): Promise<void> {
   if (files) console.log(`cleaned ${label}: ${files} files, ${bytes} bytes`);
 }
 
+/** Whether another engine's streaming job stands in the way. That job does its own upkeep. */
+function isLeftToJob(error: unknown): boolean {
+  return (error as { setting?: string }).setting === "beside-live-writer";
+}
+
 /** A failure stops neither the table's next step nor the other tables' upkeep. */
 export async function keepUp(env: Env): Promise<void> {
   const failures = new Set<string>();
@@ -32,7 +37,11 @@ export async function keepUp(env: Env): Promise<void> {
   for (const steps of [[compact, expire], [clean]]) {
     for await (const name of tableNames(env)) {
       const label = `${name.database}.${name.table}`;
-      const note = (error: unknown) => failures.add(`${label}: ${(error as Error).message}`);
+      const note = (error: unknown) => {
+        const text = `${label}: ${(error as Error).message}`;
+        if (isLeftToJob(error)) console.log(`skipped ${text}`);
+        else failures.add(text);
+      };
       const warn = (warning: string) => {
         console.warn(warning);
       };

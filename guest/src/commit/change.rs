@@ -6,6 +6,7 @@ use lakelet_contract::{CommitReport, Mismatch};
 
 use super::history::{Status, find_earlier};
 use super::input_log::CompletedLogs;
+use super::live_writers::LiveWriters;
 use super::placement::Placement;
 use super::publisher::{Attempt, Draft, Kind, Outcome, Publisher, Step};
 use super::rebase::Rebase;
@@ -186,13 +187,18 @@ impl<'a> Change<'a> {
 
     /// Stores the schema of a writer's files, which is new after a deferred `merge_schema`, unless no row can land.
     pub fn store_schema(&self, written: &Schema) -> Result<()> {
-        self.check_scope(&Layout::new(written.clone())?, &self.placed_partitions())?;
+        let (layout, partitions) = (Layout::new(written.clone())?, self.placed_partitions());
+        self.check_scope(&layout, &partitions)?;
         if let Some((user, identifier)) = self.request.series.as_ref().filter(|_| written.id > self.table.schema().id)
             && self.session.last_identifier(user)? >= Some(*identifier)
         {
             return Ok(());
         }
         self.request.check_early(self.table, written, &self.transactions)?;
+        if let Some(start) = self.start.as_ref().filter(|_| written.id > self.table.schema().id) {
+            let live = LiveWriters::at(self.table, &layout, &start.head)?;
+            partitions.iter().try_for_each(|partition| live.check_rows(partition))?;
+        }
         schema_change::store_schema(self.table, written)
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::base::env::Id;
 use crate::base::error::Result;
 use crate::format::snapshot::Snapshot;
+use crate::table::transaction::jobs::Sightings;
 use crate::table::transaction::note::{CommitInfo, Ledger, Note};
 use crate::table::transaction::records::{self, Expiry, LastCommit};
 use crate::table::transaction::{Base, Header, copies};
@@ -41,11 +42,15 @@ impl History {
         let newest = Base::of(head.0.as_ref());
         let oldest = self.seen.or(self.sought.first().copied()).unwrap_or(newest);
         let (mut found, mut ledger, mut missing) = (BTreeSet::new(), None, None);
-        let settled = self.settled.clone();
+        let (settled, mut sightings) = (self.settled.clone(), Sightings::default());
         while let Some(snapshot) = &head.0 {
             let mut read = |snapshot: &Snapshot| {
                 found.insert(Base::of(Some(snapshot)));
-                self.read(snapshot, &mut ledger).map(|()| true)
+                self.read(snapshot, &mut ledger)?;
+                if ledger.is_none() && self.seen.is_none_or(|seen| snapshot.id > seen.id) {
+                    sightings.add(table, snapshot);
+                }
+                Ok(true)
             };
             read(snapshot)?;
             missing = table.walk_back(oldest.id..=snapshot.id - 1, |snapshot| read(&snapshot))?;
@@ -53,6 +58,7 @@ impl History {
             match missing {
                 Some(missing) if missing + 1 < snapshot.id && table.is_below_floor(missing + 1)? => {
                     (found, ledger, self.settled) = (BTreeSet::new(), None, settled.clone());
+                    sightings = Sightings::default();
                 }
                 _ => break,
             }
@@ -69,7 +75,10 @@ impl History {
                 self.barriers += 1;
             }
         }
-        self.ledger = ledger.map_or_else(|| find_ledger(table, head), Ok)?;
+        self.ledger = match ledger {
+            Some(mut ledger) => sightings.update(table, &mut ledger.jobs, false).map(|()| ledger)?,
+            None => find_ledger(table, head)?,
+        };
         Ok(())
     }
 
@@ -133,14 +142,39 @@ pub fn last_commits(table: &Table, head: &Head) -> Result<BTreeMap<String, Commi
 }
 
 /// Java's `FileStoreCommitImpl` does not pass our notes on, so the newest may lie under many of its snapshots.
-fn find_ledger(table: &Table, head: &Head) -> Result<Ledger> {
-    let Some(newest) = &head.0 else { return Ok(Ledger::default()) };
-    if let Some(note) = Note::of(newest)? {
-        return Ok(note.ledger);
+pub(super) fn find_ledger(table: &Table, head: &Head) -> Result<Ledger> {
+    let mut sightings = Sightings::default();
+    let (mut ledger, starts_log) = newest_ledger(table, head, &mut sightings)?;
+    sightings.update(table, &mut ledger.jobs, starts_log).map(|()| ledger)
+}
+
+/// The ledger as it stands after these snapshots, the oldest of which comes first.
+pub fn ledger_after(table: &Table, mut ledger: Option<Ledger>, snapshots: &[Snapshot]) -> Result<Ledger> {
+    let mut sightings = Sightings::default();
+    for snapshot in snapshots.iter().rev() {
+        if let Some(note) = Note::of(snapshot)? {
+            ledger = Some(note.ledger);
+            break;
+        }
+        sightings.add(table, snapshot);
     }
+    let (starts_log, mut ledger) = (ledger.is_none(), ledger.unwrap_or_default());
+    sightings.update(table, &mut ledger.jobs, starts_log).map(|()| ledger)
+}
+
+/// `sightings` gets the snapshots that lie above it. Also says whether those go back to the start of the log.
+fn newest_ledger(table: &Table, head: &Head, sightings: &mut Sightings) -> Result<(Ledger, bool)> {
+    let Some(newest) = &head.0 else { return Ok(Default::default()) };
+    if let Some(note) = Note::of(newest)? {
+        return Ok((note.ledger, false));
+    }
+    sightings.add(table, newest);
     let mut found = None;
     let expired = table.walk_back(1..=newest.id - 1, |snapshot| {
         found = Note::of(&snapshot)?.map(|note| (snapshot.id, note.ledger));
+        if found.is_none() {
+            sightings.add(table, &snapshot);
+        }
         Ok(found.is_none())
     })?;
     if (expired.is_some() || table.earliest_seen() > 1)
@@ -149,9 +183,10 @@ fn find_ledger(table: &Table, head: &Head) -> Result<Ledger> {
         found = Expiry::read(table)?.map(|(floor, expiry)| (floor.id, expiry.ledger));
     }
     if let (None, Some(expired)) = (&found, expired) {
-        return copies::recover(table, expired);
+        return Ok((copies::recover(table, expired)?, true));
     }
-    Ok(found.unwrap_or_default().1)
+    let starts_log = found.is_none();
+    Ok((found.unwrap_or_default().1, starts_log))
 }
 
 /// The user's commit with an identifier below that of its `last`, if a snapshot still shows it.

@@ -13,6 +13,7 @@ mod history;
 pub mod iceberg;
 pub mod input_log;
 mod isolation;
+pub mod live_writers;
 mod manifests;
 mod metastore;
 pub mod overwrite;
@@ -33,7 +34,7 @@ mod tests;
 
 use lakelet_contract::Millis;
 
-pub use history::last_commits;
+pub use history::{last_commits, ledger_after};
 pub use schema_change::{change_schema, store_schema};
 pub use session::Session;
 

@@ -8,6 +8,7 @@ use super::confirm::{Confirmation, confirm};
 use super::engine_check::EngineCheck;
 use super::global_index::GlobalIndexes;
 use super::history::History;
+use super::live_writers::LiveWriters;
 use super::manifests::{Delta, ManifestWriter};
 use super::replaced::is_inherited;
 use super::statistics::partition_statistics;
@@ -254,6 +255,7 @@ impl Publisher {
                 }
                 None => return Ok(Some(End::Finished)),
             };
+        LiveWriters::new(&self.table, &layout, &self.history.ledger().jobs).check(head, &draft)?;
         if let Some(engine_check) = self.engine_check.as_mut().filter(|_| !draft.restores) {
             let attempt = Attempt { layout: &layout, head, history: &self.history, written: &mut self.written };
             if let Some((_, fault)) =

@@ -1,11 +1,11 @@
 //! Changes a table's definition, after checking that its stored files allow the change.
 
-use lakelet_contract::{AlterReport, MergeSchemaSettings, Settings};
+use lakelet_contract::{AlterReport, AlterSettings, MergeSchemaSettings, Settings};
 
 use super::after_commit::follow;
 use super::compact::rewrite_retyped;
 use crate::base::error::{Error, Result};
-use crate::commit::{change_schema, iceberg};
+use crate::commit::{change_schema, iceberg, live_writers};
 use crate::model::schema::{BTREE_COLUMNS, DATA_EVOLUTION, EngineOptions, Options, Producer, Schema};
 use crate::model::types::Field;
 use crate::table::definition::{Alteration, Need, warnings};
@@ -14,11 +14,16 @@ use crate::table::{Head, Table};
 use crate::write::Workspace;
 
 pub fn alter(table: &Table, changes: &[(String, String)]) -> Result<AlterReport> {
-    follow(table, publish(table, |alteration| alteration.apply(changes)))
+    let (settings, changes): (Vec<_>, Vec<_>) =
+        changes.iter().cloned().partition(|(key, _)| key == live_writers::OVERRIDE);
+    let AlterSettings { beside_live_writer } = Settings::from(settings).parse()?;
+    let table = &table.beside_live_writer(beside_live_writer);
+    follow(table, publish(table, |alteration| alteration.apply(&changes)))
 }
 
 pub fn merge_schema(table: &Table, columns: Vec<Field>, settings: Settings) -> Result<AlterReport> {
-    let MergeSchemaSettings { deferred } = settings.parse()?;
+    let MergeSchemaSettings { deferred, beside_live_writer } = settings.parse()?;
+    let table = &table.beside_live_writer(beside_live_writer);
     if !deferred {
         let before = table.schema();
         let report =

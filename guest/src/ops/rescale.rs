@@ -14,6 +14,7 @@ use super::compact::postponed::{self, Placed};
 use super::compact::{Compaction, Resources};
 use crate::base::env::{Id, Pool, Storage};
 use crate::base::error::{Error, Result};
+use crate::commit::live_writers::LiveWriters;
 use crate::commit::publisher::{Attempt, Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::rebase::Rebase;
 use crate::commit::{overwrite, retry_policy, validate};
@@ -57,7 +58,8 @@ pub fn rescale(
     scratch: Option<Storage>,
     pool: Option<Rc<dyn Pool>>,
 ) -> Result<RescaleReport> {
-    let RescaleSettings { buckets, partition, memory, timeout } = settings.parse()?;
+    let RescaleSettings { buckets, partition, memory, timeout, beside_live_writer } = settings.parse()?;
+    let table = &table.beside_live_writer(beside_live_writer);
     let head = table.head()?;
     let layout = table.writable_layout()?;
     let scope = Scope::from_settings(&layout, partition)?;
@@ -72,6 +74,9 @@ pub fn rescale(
             return refuse("the table has no buckets (`bucket=-1`), and Paimon lets none be added");
         }
         _ => return refuse("the table's buckets are dynamic (`bucket=-1`), so their count grows by itself"),
+    }
+    if count != layout.total_buckets() {
+        LiveWriters::at(table, &layout, &head)?.check_definition()?;
     }
     let header = Header::begin(Id::random(&**table.platform()), &head);
     let mut rescale = Rescale { table, count, scope, resources, header, done: BTreeMap::new(), unused: Vec::new() };
@@ -91,6 +96,8 @@ impl Rescale<'_> {
         };
         self.catch_up()?;
         if changes_schema {
+            // A job may have begun while the rows were rewritten.
+            LiveWriters::at(table, layout, &table.head()?)?.check_definition()?;
             table.set_bucket_count(self.count)?;
         } else if self.done.is_empty() {
             let CompactReport { snapshot, files, bytes, files_removed, .. } = report;

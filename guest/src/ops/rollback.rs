@@ -27,7 +27,8 @@ use crate::table::{Head, Point, Scope, Table};
 const PART_BYTES: u64 = 8 << 20;
 
 pub fn rollback(table: &Table, settings: Settings) -> Result<RollbackReport> {
-    let RollbackSettings { point, timeout } = settings.parse()?;
+    let RollbackSettings { point, timeout, beside_live_writer } = settings.parse()?;
+    let table = &table.beside_live_writer(beside_live_writer);
     let point = Point::from_settings(point)?;
     let timeout = timeout.map(|Millis(millis)| millis);
     if point == Point::Newest {

@@ -51,7 +51,10 @@ const SCHEMAS_PROBED: u64 = 4;
 
 /// Clones share what is known of the table.
 #[derive(Clone)]
-pub struct Table(Rc<State>);
+pub struct Table {
+    state: Rc<State>,
+    ignores_live_writers: bool,
+}
 
 pub struct State {
     pub storage: Storage,
@@ -99,7 +102,7 @@ impl Deref for Table {
     type Target = State;
 
     fn deref(&self) -> &State {
-        &self.0
+        &self.state
     }
 }
 
@@ -111,7 +114,7 @@ impl Table {
         stored: bool,
         (location, is_locked): (Option<String>, bool),
     ) -> Self {
-        Self(Rc::new(State {
+        let state = Rc::new(State {
             storage,
             newest_schema: RefCell::new(schema.into()),
             older_schemas: RefCell::default(),
@@ -128,7 +131,8 @@ impl Table {
             cache: RefCell::default(),
             renames: Renames::new(location.as_deref(), is_locked),
             location,
-        }))
+        });
+        Self { state, ignores_live_writers: false }
     }
 
     pub fn create(storage: Storage, fields: Vec<Field>, settings: Settings) -> Result<Self> {
@@ -205,7 +209,16 @@ impl Table {
     }
 
     pub fn is_same_handle(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.0, &other.0)
+        Rc::ptr_eq(&self.state, &other.state)
+    }
+
+    /// A clone for the calls that were given this value of the setting `beside-live-writer`.
+    pub fn beside_live_writer(&self, ignores_live_writers: bool) -> Self {
+        Self { ignores_live_writers, ..self.clone() }
+    }
+
+    pub fn ignores_live_writers(&self) -> bool {
+        self.ignores_live_writers
     }
 
     pub fn platform(&self) -> &Rc<dyn Platform> {

@@ -57,7 +57,7 @@ pub struct Finished {
 /// How things stood when a transaction began.
 #[derive(Clone)]
 pub struct Start {
-    head: Head,
+    pub head: Head,
     tick: u64,
     pub failed_flushes: u64,
     /// Whether it has had a lease since.

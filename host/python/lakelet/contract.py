@@ -76,6 +76,14 @@ class OpenSettings(TypedDict, total=False):
     object store no commit need wait out their renames. The host gives it."""
 
 
+class AlterSettings(TypedDict, total=False):
+    """What may stand among the changes to a table's definition."""
+
+    beside_live_writer: bool | None
+    """Goes ahead although a streaming job of another engine could spoil the change, or fail
+    because of it."""
+
+
 class MergeSchemaSettings(TypedDict, total=False):
     """The settings for merging columns into a table."""
 
@@ -83,6 +91,9 @@ class MergeSchemaSettings(TypedDict, total=False):
     """Stores the change only when a writer of this handle next commits or prepares, so that bad
     rows leave nothing behind. Such calls add up. If another process changes the schema during
     the transaction, that is a conflict, and the next transaction has both changes."""
+    beside_live_writer: bool | None
+    """Goes ahead although a streaming job of another engine could spoil the change, or fail
+    because of it."""
 
 
 class RowSettings(TypedDict, total=False):
@@ -129,6 +140,9 @@ class PublishSettings(TypedDict, total=False):
     """The memory for that compaction, and for placing the keys of messages. After a writer's
     commit, the default is the writer's `memory`. Otherwise it is 512 MiB, and 32 MiB in
     workerd."""
+    beside_live_writer: bool | None
+    """Goes ahead although a streaming job of another engine could spoil the change, or fail
+    because of it."""
 
 
 class CommitterSettings(PublishSettings, total=False):
@@ -233,6 +247,9 @@ class CompactSettings(TypedDict, total=False):
     """The memory for rows, over all threads. The default is 512 MiB, and 32 MiB in workerd."""
     timeout: Duration | None
     """When to stop retrying. The default is the table's `commit.timeout`, or `10min`."""
+    beside_live_writer: bool | None
+    """Goes ahead although a streaming job of another engine could spoil the change, or fail
+    because of it."""
 
 
 class RescaleSettings(TypedDict, total=False):
@@ -244,6 +261,9 @@ class RescaleSettings(TypedDict, total=False):
     """The memory for rows, over all threads. The default is 512 MiB, and 32 MiB in workerd."""
     timeout: Duration | None
     """When to stop retrying. The default is the table's `commit.timeout`, or `10min`."""
+    beside_live_writer: bool | None
+    """Goes ahead although a streaming job of another engine could spoil the change, or fail
+    because of it."""
 
 
 class RepairSettings(TypedDict, total=False):
@@ -255,6 +275,9 @@ class RepairSettings(TypedDict, total=False):
     """The memory for keys and rows, over all threads. The default is 512 MiB."""
     timeout: Duration | None
     """When to stop retrying. The default is the table's `commit.timeout`, or `10min`."""
+    beside_live_writer: bool | None
+    """Goes ahead although a streaming job of another engine could spoil the change, or fail
+    because of it."""
 
 
 class CleanSettings(TypedDict, total=False):
@@ -294,6 +317,9 @@ class ExpireSettings(TypedDict, total=False):
     """The most snapshots to take."""
     timeout: Duration | None
     """When to stop retrying the commit that drops partitions."""
+    beside_live_writer: bool | None
+    """Goes ahead although a streaming job of another engine could spoil the change, or fail
+    because of it."""
 
 
 class RollbackSettings(Point, total=False):
@@ -301,6 +327,9 @@ class RollbackSettings(Point, total=False):
 
     timeout: Duration | None
     """When to stop retrying. The default is the table's `commit.timeout`, or `10min`."""
+    beside_live_writer: bool | None
+    """Goes ahead although a streaming job of another engine could spoil the change, or fail
+    because of it."""
 
 
 class TagSettings(Point, total=False):

@@ -21,7 +21,7 @@ calls! {
     "table.support", reports Support;
     /// Changes the table's definition. In place of settings it takes a list of changes, which apply in order and make
     /// one schema or none. A column is named by its path, such as `address.zip`, `items.element.price` or
-    /// `prices.value`.
+    /// `prices.value`. The setting `beside-live-writer` may stand among the changes.
     "table.alter", reports AlterReport;
     /// Adds and widens columns until the table can hold those that it is given.
     "table.merge-schema" takes MergeSchemaSettings, reports AlterReport;
@@ -80,12 +80,20 @@ settings! {
         pub locked: bool = "locked",
     }
 
+    /// What may stand among the changes to a table's definition.
+    pub struct AlterSettings {
+        /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
+        pub beside_live_writer: bool = "beside-live-writer",
+    }
+
     /// The settings for merging columns into a table.
     pub struct MergeSchemaSettings {
         /// Stores the change only when a writer of this handle next commits or prepares, so that bad rows leave
         /// nothing behind. Such calls add up. If another process changes the schema during the transaction, that is a
         /// conflict, and the next transaction has both changes.
         pub deferred: bool = "deferred",
+        /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
+        pub beside_live_writer: bool = "beside-live-writer",
     }
 }
 

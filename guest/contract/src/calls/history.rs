@@ -38,6 +38,8 @@ settings! {
         pub limit: Option<u64> = "limit",
         /// When to stop retrying the commit that drops partitions.
         pub timeout: Option<Millis> = "timeout",
+        /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
+        pub beside_live_writer: bool = "beside-live-writer",
     }
 
     /// The settings of a rollback.
@@ -45,6 +47,8 @@ settings! {
         pub point: Point,
         /// When to stop retrying. The default is the table's `commit.timeout`, or `10min`.
         pub timeout: Option<Millis> = "timeout",
+        /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
+        pub beside_live_writer: bool = "beside-live-writer",
     }
 
     /// The settings of a new tag.

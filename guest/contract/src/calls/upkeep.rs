@@ -36,6 +36,8 @@ settings! {
         pub memory: Option<Size> = "memory",
         /// When to stop retrying. The default is the table's `commit.timeout`, or `10min`.
         pub timeout: Option<Millis> = "timeout",
+        /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
+        pub beside_live_writer: bool = "beside-live-writer",
     }
 
     /// The settings for changing the count of buckets.
@@ -48,6 +50,8 @@ settings! {
         pub memory: Option<Size> = "memory",
         /// When to stop retrying. The default is the table's `commit.timeout`, or `10min`.
         pub timeout: Option<Millis> = "timeout",
+        /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
+        pub beside_live_writer: bool = "beside-live-writer",
     }
 
     /// The settings for mending keys that are there twice, and a hash index.
@@ -58,6 +62,8 @@ settings! {
         pub memory: Option<Size> = "memory",
         /// When to stop retrying. The default is the table's `commit.timeout`, or `10min`.
         pub timeout: Option<Millis> = "timeout",
+        /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
+        pub beside_live_writer: bool = "beside-live-writer",
     }
 
     /// The settings for removing files that nothing refers to.

@@ -72,6 +72,8 @@ settings! {
         /// The memory for that compaction, and for placing the keys of messages. After a writer's commit, the default
         /// is the writer's `memory`. Otherwise it is 512 MiB, and 32 MiB in workerd.
         pub compact_memory: Option<Size> = "compact.memory",
+        /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
+        pub beside_live_writer: bool = "beside-live-writer",
     }
 
     /// The settings of a committer.

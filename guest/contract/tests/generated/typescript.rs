@@ -35,7 +35,11 @@ fn schema_change() -> String {
         format!("\n{}  | {{ {}: string{to} }}", comment(verb.doc(), "  "), camel_case(&verb.name().replace('-', "_")))
     });
     let doc = "A column is named by its path, such as `address.zip`, `items.element.price` or `prices.value`.";
-    format!("\n{}export type SchemaChange ={};\n", comment(doc, ""), variants.collect::<String>())
+    format!(
+        "\n{}export type SchemaChange ={}\n  | Required<AlterOptions>;\n",
+        comment(doc, ""),
+        variants.collect::<String>()
+    )
 }
 
 pub fn reports() -> String {

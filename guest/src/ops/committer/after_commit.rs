@@ -98,6 +98,8 @@ fn try_compact(context: &Context, added: &Added, is_visible: &mut bool) -> Resul
     if !compacts {
         resources.max_bytes = 0;
     }
+    // Whoever takes the risk for a write does not mean to fail the job, unless readers wait for this compaction.
+    let table = &table.beside_live_writer(table.ignores_live_writers() && rules.needs_lookup);
     let mut compaction = Compaction::new(table, scope, Urgency::AfterWrite, resources);
     compaction.report = placed;
     let ran = compaction.run(head);
@@ -120,6 +122,7 @@ fn sync_iceberg(context: &Context, Committed { report, .. }: &mut Committed) {
 fn expire(context: &Context, Committed { report, snapshot, .. }: &mut Committed) {
     let Context { committer, table, .. } = *context;
     let (is_batch, timeout) = (committer.user.is_none(), committer.session.timeout);
+    let table = &table.beside_live_writer(false);
     let made = snapshot.filter(|_| committer.expires);
     report.expiry = made.and_then(|snapshot| Step::of(expire_if_due(table, snapshot, is_batch, timeout)));
 }

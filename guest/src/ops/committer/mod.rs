@@ -38,7 +38,8 @@ impl Committer {
         if user.as_ref().is_some_and(|user| !(1..=MAX_USER_BYTES).contains(&user.len())) {
             return Err(Error::invalid(format!("a commit user's name has 1 to {MAX_USER_BYTES} bytes")));
         }
-        Ok(Self { session: Session::new(table, timeout), user, expires, compacts, compact_max_bytes, compact_memory })
+        let session = Session::new(&table.beside_live_writer(publish.beside_live_writer), timeout);
+        Ok(Self { session, user, expires, compacts, compact_max_bytes, compact_memory })
     }
 
     pub fn commit_writer(&self, writer: &mut Writer, settings: Settings) -> Result<CommitReport> {

@@ -64,7 +64,9 @@ fn compact_with(
     scratch: Option<Storage>,
     pool: Option<Rc<dyn Pool>>,
 ) -> Result<CompactReport> {
-    let CompactSettings { full, rewrite: rewrites, sort_by, max_bytes, partition, memory, timeout } = settings;
+    let CompactSettings { full, rewrite: rewrites, sort_by, max_bytes, partition, memory, timeout, beside_live_writer } =
+        settings;
+    let table = &table.beside_live_writer(beside_live_writer);
     let mut head = Some(table.head()?);
     let layout = table.writable_layout()?;
     let scope = Scope::from_settings(&layout, partition)?;

@@ -16,6 +16,7 @@ pub fn rewrite_retyped(table: &Table, before: &Schema, workspace: &Workspace) ->
     if now.id <= before.id || !needs_rewrite(&before.fields, &now.fields) {
         return None;
     }
-    let settings = CompactSettings { full: true, memory: Some(Size(workspace.memory)), ..Default::default() };
+    let (memory, beside_live_writer) = (Some(Size(workspace.memory)), table.ignores_live_writers());
+    let settings = CompactSettings { full: true, memory, beside_live_writer, ..Default::default() };
     Step::of(compact_with(table, settings, workspace.scratch.clone(), workspace.pool.clone()).map(Some))
 }

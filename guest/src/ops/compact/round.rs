@@ -7,6 +7,7 @@ use crate::base::env::Id;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::MAX_INSTANCE_BUDGET;
 use crate::base::worker::{JobKind, Ticket};
+use crate::commit::live_writers::{LiveWriters, is_refusal};
 use crate::commit::publisher::{Attempt, Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::validate;
 use crate::format::index::{DELETION_VECTORS, IndexFile};
@@ -47,7 +48,7 @@ impl Compaction<'_> {
         }
 
         let owner = Id::random(&**self.table.platform());
-        let tasks = self.tasks(&layout, &policy, owner, &buckets)?;
+        let tasks = self.tasks((&layout, head), &policy, owner, &buckets)?;
         let done = self.perform(tasks)?;
         if done.is_empty() {
             return Ok(BTreeSet::new());
@@ -89,7 +90,7 @@ impl Compaction<'_> {
 
     fn tasks(
         &mut self,
-        layout: &Layout,
+        (layout, head): (&Layout, &Head),
         policy: &Policy,
         owner: Id,
         buckets: &BTreeMap<BucketId, Bucket>,
@@ -103,6 +104,7 @@ impl Compaction<'_> {
             .collect::<Option<_>>()
             .ok_or_else(|| Error::conflict("a column of `sort-by` was dropped meanwhile"))?;
         let mut dropped = Dropped::new(self.table, &layout.schema);
+        let live = LiveWriters::at(self.table, layout, head)?;
         for (bucket, Bucket { files, index }) in buckets {
             let mut due = BTreeSet::new();
             for Entry { file, .. } in files.iter().filter(|_| self.urgency == Urgency::Full) {
@@ -115,6 +117,10 @@ impl Compaction<'_> {
                 all.or(policy.pick(files, &Deletions::new(layout, index)?, due))
             };
             let Some(pick) = pick else { continue };
+            match live.check_compaction(&bucket.0) {
+                Err(error) if self.urgency == Urgency::AfterWrite && is_refusal(&error) => continue,
+                checked => checked?,
+            }
             let Some(left) = self.resources.max_bytes.checked_sub(pick.bytes()) else {
                 self.report.pending += 1;
                 continue;

@@ -16,6 +16,7 @@ use self::retention::Retention;
 use self::snapshots::{expire_snapshots, is_due};
 use super::after_commit::follow;
 use crate::base::error::Result;
+use crate::commit::live_writers::is_refusal;
 use crate::commit::publisher::{Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::{iceberg, overwrite};
 use crate::format::paths;
@@ -25,6 +26,7 @@ use crate::table::{Scope, Table};
 
 pub fn expire(table: &Table, settings: Settings) -> Result<ExpireReport> {
     let settings: ExpireSettings = settings.parse()?;
+    let table = &table.beside_live_writer(settings.beside_live_writer);
     table.head()?;
     let layout = table.writable_layout()?;
     let retention = Retention::asked(&layout.schema.options, &settings)?;
@@ -60,7 +62,11 @@ pub fn expire_if_due(
             || table
                 .take_previous_commit_millis()
                 .is_some_and(|then| interval(then) != interval(table.platform().now()));
-        if looks { drop_partitions(table, &rule, timeout) } else { Ok(None) }
+        match if looks { drop_partitions(table, &rule, timeout) } else { Ok(None) } {
+            // The job expires partitions by the same options.
+            Err(error) if is_refusal(&error) => Ok(None),
+            dropped => dropped,
+        }
     };
     // A failure here must not keep snapshots from expiring.
     let dropped = if options.text("partition.expiration-time").is_some() { drop_due() } else { Ok(None) };

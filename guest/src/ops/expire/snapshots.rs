@@ -7,6 +7,7 @@ use lakelet_contract::ExpireReport;
 use super::retention::{Consumers, Retention};
 use crate::base::env::Id;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::commit::ledger_after;
 use crate::format::names;
 use crate::format::snapshot::{EARLIEST_HINT, LATEST_HINT, Snapshot, parse_hint};
 use crate::ops::tags::expire_tags;
@@ -188,10 +189,8 @@ impl Run<'_> {
         for snapshot in [&kept[0], newest] {
             needed.add_state(self.table, snapshot)?;
         }
-        let (mut ledger, mut checksums) = (earlier.ledger, earlier.checksums);
-        for snapshot in snapshots {
-            ledger = Note::of(snapshot)?.map_or(ledger, |note| note.ledger);
-        }
+        let mut checksums = earlier.checksums;
+        let ledger = ledger_after(self.table, (!checksums.is_empty()).then_some(earlier.ledger), snapshots)?;
         checksums.pop();
         checksums.extend(snapshots.iter().map(Snapshot::checksum));
         checksums.drain(..checksums.len().saturating_sub(MOST_CHECKSUMS));

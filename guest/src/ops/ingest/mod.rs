@@ -19,6 +19,7 @@ use self::removal::Finisher;
 use self::round::{Progress, Round};
 use crate::base::env::{Pool, Retry, Storage};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::commit::live_writers::is_refusal;
 use crate::commit::retry_policy;
 use crate::ops::Committer;
 use crate::table::{Table, transaction};
@@ -179,7 +180,7 @@ impl Ingester {
         match error.kind {
             ErrorKind::UnknownOutcome | ErrorKind::Cancelled => Err(error),
             _ if round.stands() == Ok(false) => Ok(()),
-            ErrorKind::Conflict if self.tally.conflicts < MOST_CONFLICTS => {
+            ErrorKind::Conflict if self.tally.conflicts < MOST_CONFLICTS && !is_refusal(&error) => {
                 self.tally.conflicts += 1;
                 Ok(())
             }

@@ -56,7 +56,8 @@ pub fn repair(
     pool: Option<Rc<dyn Pool>>,
 ) -> Result<RepairReport> {
     require!(Merge);
-    let RepairSettings { dry_run, memory, timeout } = settings.parse()?;
+    let RepairSettings { dry_run, memory, timeout, beside_live_writer } = settings.parse()?;
+    let table = &table.beside_live_writer(beside_live_writer);
     let (workspace, timeout) = (Workspace::new(memory, scratch, pool)?, timeout.map(|Millis(millis)| millis));
     let mut retry = retry_policy(table, timeout)?;
     loop {

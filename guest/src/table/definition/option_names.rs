@@ -3,6 +3,7 @@
 use super::option_types::known_names;
 use crate::base::error::{Error, Result, nearest};
 use crate::model::schema::BTREE_COLUMNS;
+use crate::table::transaction::jobs::STOPPED_WRITERS;
 
 /// Families of options with free names.
 const OPEN_PREFIXES: &[&str] = &[
@@ -18,13 +19,14 @@ const OPEN_PREFIXES: &[&str] = &[
 ];
 
 /// Those that Paimon's own list lacks.
-const FURTHER_OPTIONS: [&str; 6] = [
+const FURTHER_OPTIONS: [&str; 7] = [
     "table.merge-engine",
     "table.merge-engine.versioned.ver-column",
     "table.delete.behavior",
     "table.changelog.image",
     "fields.default-aggregate-function",
     BTREE_COLUMNS,
+    STOPPED_WRITERS,
 ];
 
 /// What follows `fields.<column>.`.

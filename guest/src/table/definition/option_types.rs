@@ -35,6 +35,7 @@ fn type_of(key: &str) -> Option<&'static str> {
         ["file-index", "bloom-filter", _, "fpp"] | ["parquet", "bloom", "filter", "fpp"] => Some("probability"),
         ["parquet", "bloom", "filter", "expected", "ndv"] => Some("long>=1"),
         ["fields", _, "stats-mode"] => Some("stats"),
+        ["lakelet", "stopped-writers"] => Some("snapshots"),
         _ => known().find(|(known, _)| *known == name).map(|(_, kind)| kind),
     }
 }
@@ -64,6 +65,11 @@ fn spell(kind: &str, value: &str) -> Expecting<String> {
         "size" => bytes(&lower, least.unwrap_or(0) as u64, i64::MAX as u64).map(|_| without_binary_unit(lower)),
         "bytes" => bytes(&lower, 1, i64::MAX as u64).map(|bytes| bytes.to_string()),
         "bytes32" => bytes(&lower, 64, i32::MAX as u64).map(|bytes| bytes.to_string()),
+        "snapshots" => stored_if(
+            lower.split(',').all(|id| whole(id.trim(), 1, i64::MAX).is_ok()),
+            &lower,
+            "snapshot ids, such as 41,57",
+        ),
         "duration" => duration(&lower),
         choices => match choices.split('|').find(|choice| choice.eq_ignore_ascii_case(&lower)) {
             Some(choice) => Ok(choice.to_owned()),

@@ -2,6 +2,7 @@
 
 pub mod copies;
 mod gaps;
+pub mod jobs;
 pub mod keys;
 pub mod message;
 pub mod note;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::jobs::Job;
 use super::keys::Keys;
 use super::records::{from_json, to_json};
 use crate::base::env::Id;
@@ -39,6 +40,9 @@ pub struct Ledger {
     /// Snapshots whose commits are entered here, though nothing shows whether they landed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubtful: Vec<u64>,
+    /// The streaming jobs of other engines that may still be running, the latest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<Job>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ export type Form = "value" | "names" | "repeated" | "partitions" | "record";
 /** Each option's key in the pairs, and the form of its value. */
 export const KEYS = new Map<string, readonly [string, Form]>([
   ["asOf", ["as-of", "value"]],
+  ["besideLiveWriter", ["beside-live-writer", "value"]],
   ["branch", ["branch", "value"]],
   ["buckets", ["buckets", "value"]],
   ["cascade", ["cascade", "value"]],
@@ -56,10 +57,10 @@ export const KEYS = new Map<string, readonly [string, Form]>([
 ]);
 
 /** The members of `PublishOptions`. */
-export const PUBLISH = ["timeout", "expire", "compact", "compactMaxBytes", "compactMemory"] as const;
+export const PUBLISH = ["timeout", "expire", "compact", "compactMaxBytes", "compactMemory", "besideLiveWriter"] as const;
 
 /** The members of `CommitterOptions`. */
-export const COMMITTER = ["user", "timeout", "expire", "compact", "compactMaxBytes", "compactMemory"] as const;
+export const COMMITTER = ["user", "timeout", "expire", "compact", "compactMaxBytes", "compactMemory", "besideLiveWriter"] as const;
 
 /** The members of `CommitOptions`. */
 export const COMMIT = ["identifier", "key", "overwrite", "partition", "readSnapshot"] as const;

@@ -59,6 +59,12 @@ export interface OpenOptions {
   locked?: boolean;
 }
 
+/** What may stand among the changes to a table's definition. */
+export interface AlterOptions {
+  /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */
+  besideLiveWriter?: boolean;
+}
+
 /** The settings for merging columns into a table. */
 export interface MergeSchemaOptions {
   /**
@@ -67,6 +73,8 @@ export interface MergeSchemaOptions {
    * and the next transaction has both changes.
    */
   deferred?: boolean;
+  /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */
+  besideLiveWriter?: boolean;
 }
 
 /** How rows are written, by a writer or by an ingester. */
@@ -123,6 +131,8 @@ export interface PublishOptions {
    * the writer's `memory`. Otherwise it is 512 MiB, and 32 MiB in workerd.
    */
   compactMemory?: Size;
+  /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */
+  besideLiveWriter?: boolean;
 }
 
 /** The settings of a committer. */
@@ -239,6 +249,8 @@ export interface CompactOptions {
   memory?: Size;
   /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
   timeout?: Duration;
+  /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */
+  besideLiveWriter?: boolean;
   /** An empty store for temporary data. Without one, that data waits in memory. */
   scratch?: Store;
 }
@@ -253,6 +265,8 @@ export interface RescaleOptions {
   memory?: Size;
   /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
   timeout?: Duration;
+  /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */
+  besideLiveWriter?: boolean;
   /** An empty store for temporary data. Without one, that data waits in memory. */
   scratch?: Store;
 }
@@ -265,6 +279,8 @@ export interface RepairOptions {
   memory?: Size;
   /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
   timeout?: Duration;
+  /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */
+  besideLiveWriter?: boolean;
   /** An empty store for temporary data. Without one, that data waits in memory. */
   scratch?: Store;
 }
@@ -301,12 +317,16 @@ export interface ExpireOptions {
   limit?: number;
   /** When to stop retrying the commit that drops partitions. */
   timeout?: Duration;
+  /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */
+  besideLiveWriter?: boolean;
 }
 
 /** The settings of a rollback. */
 export interface RollbackOptions extends Point {
   /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
   timeout?: Duration;
+  /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */
+  besideLiveWriter?: boolean;
 }
 
 /** The settings of a new tag. */
@@ -360,4 +380,5 @@ export type SchemaChange =
   /** Sets a table option. */
   | { set: string; to: string | number | bigint | boolean }
   /** Removes a table option. */
-  | { unset: string };
+  | { unset: string }
+  | Required<AlterOptions>;

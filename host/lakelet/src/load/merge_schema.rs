@@ -17,7 +17,7 @@ impl Run<'_> {
         mut inputs: Inputs,
         write: &Write<'_, T>,
     ) -> Result<Loaded<T>> {
-        let deferred = MergeSchemaSettings { deferred: true }.into();
+        let deferred = MergeSchemaSettings { deferred: true, ..Default::default() }.into();
         let (mut table, mut tries) = (table.clone(), 1);
         loop {
             self.load.tell(LoadEvent::Inferring);

@@ -3,7 +3,7 @@
 use clap::{Args, ValueHint};
 use lakelet::contract::{Millis, Size};
 
-use super::{Partitions, Resources, Target, values};
+use super::{LiveWriter, Partitions, Resources, Target, values};
 
 #[derive(Args)]
 pub struct Compact {
@@ -28,6 +28,8 @@ pub struct Compact {
     /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub live_writer: LiveWriter,
 }
 
 #[derive(Args)]
@@ -44,4 +46,6 @@ pub struct Rescale {
     /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub live_writer: LiveWriter,
 }

@@ -133,6 +133,13 @@ impl Overwrite {
 }
 
 #[derive(Args)]
+pub struct LiveWriter {
+    /// Go ahead although a streaming job of another engine could spoil the change, or fail because of it
+    #[arg(long, help_heading = "Committing")]
+    pub beside_live_writer: bool,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Committing")]
 pub struct Committing {
     /// The name of a job whose commits each take effect exactly once
@@ -145,12 +152,15 @@ pub struct Committing {
     /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub live_writer: LiveWriter,
 }
 
 impl Committing {
     /// `publish` has the settings of the other flags.
     pub fn settings(&self, publish: PublishSettings) -> CommitterSettings {
-        let publish = PublishSettings { timeout: self.commit_timeout, ..publish };
+        let LiveWriter { beside_live_writer } = self.live_writer;
+        let publish = PublishSettings { timeout: self.commit_timeout, beside_live_writer, ..publish };
         CommitterSettings { user: self.commit_user.clone(), publish }
     }
 

@@ -3,7 +3,7 @@
 use clap::{ArgGroup, Args, Subcommand};
 use lakelet::contract::{self, Millis};
 
-use super::{Target, values};
+use super::{LiveWriter, Target, values};
 
 #[derive(Args)]
 #[group(multiple = false)]
@@ -41,6 +41,8 @@ pub struct Expire {
     /// When to stop retrying the commit that drops expired partitions
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub live_writer: LiveWriter,
 }
 
 #[derive(Args)]
@@ -53,6 +55,8 @@ pub struct Rollback {
     /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub live_writer: LiveWriter,
 }
 
 #[derive(Args)]

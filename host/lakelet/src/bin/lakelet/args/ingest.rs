@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 use lakelet::contract::{Millis, Size};
 use lakelet::input::Format;
 
-use super::{Compacting, InputFlags, MissingColumns, Resources, Target, values};
+use super::{Compacting, InputFlags, LiveWriter, MissingColumns, Resources, Target, values};
 
 pub const STAGE_EXAMPLES: &str = "\
 Examples:
@@ -80,6 +80,8 @@ pub struct Ingest {
     pub input: InputFlags,
     #[command(flatten)]
     pub compacting: Compacting,
+    #[command(flatten)]
+    pub live_writer: LiveWriter,
 }
 
 fn folder(text: &str) -> Result<String, &'static str> {

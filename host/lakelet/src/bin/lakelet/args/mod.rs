@@ -20,7 +20,7 @@ use lakelet::contract::{Millis, Size};
 
 pub use backup::{Backup, Restore};
 pub use compact::{Compact, Rescale};
-pub use groups::{Committing, Compacting, Definition, Global, Overwrite, Partitions, Resources, Target};
+pub use groups::{Committing, Compacting, Definition, Global, LiveWriter, Overwrite, Partitions, Resources, Target};
 pub use ingest::{Ingest, Stage};
 pub use input::InputFlags;
 pub use rows::{Merge, MissingColumns, Rows};
@@ -222,6 +222,8 @@ pub struct Alter {
     /// One or more changes, which take effect together or not at all
     #[arg(value_name = "CHANGE", required = true, allow_negative_numbers = true, value_hint = ValueHint::Other)]
     pub changes: Vec<String>,
+    #[command(flatten)]
+    pub live_writer: LiveWriter,
 }
 
 #[derive(Args)]

@@ -3,7 +3,7 @@
 use clap::Args;
 use lakelet::contract::Millis;
 
-use super::{Resources, Target, values};
+use super::{LiveWriter, Resources, Target, values};
 
 pub const EXAMPLES: &str = "\
 A streaming job that does not know of another writer's commits can leave a key live twice, or out of the hash \
@@ -25,4 +25,6 @@ pub struct Repair {
     /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub live_writer: LiveWriter,
 }

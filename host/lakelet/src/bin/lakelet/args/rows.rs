@@ -1,9 +1,9 @@
 //! The flags of the commands that take rows from files.
 
 use clap::{Args, ValueHint};
-use lakelet::contract::{self, RowKind, RowSettings, WriterSettings, split_list};
+use lakelet::contract::{self, CommitterSettings, PublishSettings, RowKind, RowSettings, WriterSettings, split_list};
 
-use super::{InputFlags, Resources, Target, values};
+use super::{InputFlags, LiveWriter, Resources, Target, values};
 
 #[derive(Args)]
 pub struct Rows {
@@ -81,9 +81,16 @@ pub struct Merge {
     pub resources: Resources,
     #[command(flatten)]
     pub input: InputFlags,
+    #[command(flatten)]
+    pub live_writer: LiveWriter,
 }
 
 impl Merge {
+    pub fn committer_settings(&self) -> CommitterSettings {
+        let publish = PublishSettings { beside_live_writer: self.live_writer.beside_live_writer, ..Default::default() };
+        CommitterSettings { user: None, publish }
+    }
+
     pub fn settings(&self) -> WriterSettings {
         let rows = RowSettings {
             memory: self.resources.memory,

@@ -12,7 +12,10 @@ use crate::interrupt;
 use crate::terminal::text::list;
 
 pub fn run(args: &Alter, context: &Context) -> Result<Outcome> {
-    let changes = parse(&args.changes)?;
+    let mut changes = parse(&args.changes)?;
+    if args.live_writer.beside_live_writer {
+        changes = changes.with("beside-live-writer", true);
+    }
     let table = context.open(&args.target.table)?;
     context.progress.activity("changing the schema");
     interrupt::defer();

@@ -20,6 +20,7 @@ pub fn run(args: &Compact, context: &Context) -> Result<Outcome> {
         partition: args.partitions.settings(),
         memory: args.resources.memory,
         timeout: args.commit_timeout,
+        beside_live_writer: args.live_writer.beside_live_writer,
     };
     context.progress.activity("compacting");
     interrupt::defer();

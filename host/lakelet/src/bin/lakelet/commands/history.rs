@@ -6,6 +6,7 @@ use lakelet::contract::{
 use lakelet::{ErrorKind, Settings, Table};
 
 use super::Outcome;
+use crate::args::LiveWriter;
 use crate::args::history::{Branch, Expire, Named, Rollback, Tag};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -15,8 +16,9 @@ use crate::terminal::grid::grid;
 use crate::terminal::text::{count, files_and_size, grouped, or_empty, printable, time};
 
 pub fn expire(args: &Expire, context: &Context) -> Result<Outcome> {
-    let (keep, older_than) = (args.keep, args.older_than);
-    let settings = ExpireSettings { keep, older_than, limit: args.limit, timeout: args.commit_timeout }.into();
+    let Expire { keep, older_than, limit, commit_timeout: timeout, .. } = *args;
+    let LiveWriter { beside_live_writer } = args.live_writer;
+    let settings = ExpireSettings { keep, older_than, limit, timeout, beside_live_writer }.into();
     let report =
         to_change(&args.target.table, "expiring", context)?.expire(&settings).map_err(|error| match error.kind() {
             ErrorKind::Cancelled => Failure::new(error.kind(), "interrupted; run the same command again to finish"),
@@ -42,7 +44,9 @@ pub fn expiry_summary(report: &ExpireReport) -> Option<String> {
 }
 
 pub fn rollback(args: &Rollback, context: &Context) -> Result<Outcome> {
-    let settings = RollbackSettings { point: args.point.settings(), timeout: args.commit_timeout }.into();
+    let LiveWriter { beside_live_writer } = args.live_writer;
+    let settings =
+        RollbackSettings { point: args.point.settings(), timeout: args.commit_timeout, beside_live_writer }.into();
     let report = to_change(&args.target.table, "rolling back", context)?.rollback(&settings)?;
     Ok(Outcome::new(&report, |report| {
         let restored = report.restored;

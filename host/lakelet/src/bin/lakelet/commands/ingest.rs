@@ -63,7 +63,8 @@ fn settings(args: &args::Ingest) -> IngesterSettings {
         sort_by: args.sort_by.as_deref().map(split_list),
         missing_columns: args.missing_columns.setting(),
     };
-    let publish = PublishSettings { timeout: args.commit_timeout, ..args.compacting.settings() };
+    let beside_live_writer = args.live_writer.beside_live_writer;
+    let publish = PublishSettings { timeout: args.commit_timeout, beside_live_writer, ..args.compacting.settings() };
     IngesterSettings { max_files: args.max_files, max_bytes: args.max_bytes, rows, publish, ..Default::default() }
 }
 

@@ -9,6 +9,7 @@ pub fn run(args: &Merge, context: &Context) -> Result<Outcome> {
     let location = &args.target.table;
     let loaded = load::of_files(&args.files, &args.input, location, context)
         .writer_settings(args.settings())
+        .committer_settings(args.committer_settings())
         .merge_schema(args.merge_schema)
         .commit(location, &context.options)
         .map_err(|error| load::explain(error, location, context))?;

@@ -12,8 +12,12 @@ use crate::terminal::text::{count, printable};
 
 pub fn run(args: &Repair, context: &Context) -> Result<Outcome> {
     let table = context.open(&args.target.table)?;
-    let settings =
-        RepairSettings { dry_run: args.dry_run, memory: args.resources.memory, timeout: args.commit_timeout };
+    let settings = RepairSettings {
+        dry_run: args.dry_run,
+        memory: args.resources.memory,
+        timeout: args.commit_timeout,
+        beside_live_writer: args.live_writer.beside_live_writer,
+    };
     context.progress.activity("repairing");
     interrupt::defer();
     let report = table.repair(&settings.into()).map_err(|error| match error.kind() {

@@ -17,11 +17,12 @@ pub fn run(args: &Rescale, context: &Context) -> Result<Outcome> {
         partition: args.partitions.settings(),
         memory: args.resources.memory,
         timeout: args.commit_timeout,
+        beside_live_writer: args.live_writer.beside_live_writer,
     };
     context.progress.activity("rescaling");
     interrupt::defer();
     let report = table.rescale(&settings.into()).map_err(|error| match error.kind() {
-        ErrorKind::UnknownOutcome | ErrorKind::Conflict => {
+        ErrorKind::UnknownOutcome | ErrorKind::Conflict if error.setting().is_none() => {
             Failure::from(error).hint("run the same command again; rescaling twice does no harm")
         }
         ErrorKind::Cancelled => Failure::new(error.kind(), "interrupted; run the same command again to finish"),
