@@ -164,6 +164,14 @@ class Java:
         """Compacts every bucket: fully, or as far as it needs."""
         self._call("compact", table, full=full)
 
+    def start_racing(self, table: Table, interval: int, stall: int = 0) -> None:
+        """Commits every `interval` ms. With `stall`, it overwrites our next snapshot that late."""
+        self._call("race", table, step="start", interval=interval, stall=stall)
+
+    def stop_racing(self, table: Table) -> int:
+        """Gives the count of Java's acknowledged commits; see Racer.java."""
+        return int(self._call("race", table, step="stop"))
+
     def expire(self, table: Table, keep: int) -> None:
         self._call("expire", table, keep=keep)
 

@@ -91,6 +91,9 @@ public final class Driver {
             case "history" -> {
                 return new History(table).serve(request.get("words"));
             }
+            case "race" -> {
+                return Racer.serve(table, request);
+            }
             case "files" -> {
                 return new Reads(table, request).files();
             }
