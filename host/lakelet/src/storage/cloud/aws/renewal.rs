@@ -82,7 +82,8 @@ impl CredentialProvider for Renewing {
                 old.renewal = renewal_before(old.end);
                 Ok(Arc::clone(&old.credential))
             }
-            (Err(error), _) => Err(NoCredentials::error(&source, &error)),
+            // The SDK has retried already, so only a source that once worked is worth waiting for.
+            (Err(error), old) => Err(NoCredentials::error(&source, &error, old.is_some())),
         }
     }
 }
