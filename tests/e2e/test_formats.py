@@ -177,7 +177,7 @@ def test_levels_and_changelogs_have_their_own_formats(lakelet, readers, table):
     lakelet.compact(table)
     kinds = sorted(path.rpartition(".")[2] for path in table.data_files())
     assert kinds == ["avro", "avro", "orc", "parquet", "parquet"]
-    assert [change["v"] for change in readers.changes(table)] == ["a", "b"]
+    assert [change["v"] for change in readers.changes(table)] == ["a", "a", "b"]
 
 
 @pytest.mark.parametrize("zone", ["America/New_York", "GMT+05:30"])

@@ -166,7 +166,7 @@ def test_expiry_on_a_branch_spares_what_the_main_branch_needs(lakelet, readers, 
     lakelet.write(table, rows("b", 2))
     lakelet.run("tag", "create", table, "t")
     lakelet.run("branch", "create", table, "b", "--tag=t")
-    Path(table.root, "tag/tag-t").unlink()
+    table.warehouse.filesystem.delete_file(f"{table.root}/tag/tag-t")
     lakelet.run("tag", "delete", table, "t", "--branch=b")
     for flags in ([], ["--branch=b"]):
         lakelet.write(table, rows("c", 3), "--overwrite", *flags)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.history import APPEND, rows
+from harness.history import APPEND, assert_exact, rows
 from harness.java import Java
 from harness.python_host import opened
 from harness.readers import assert_same_rows
@@ -100,7 +100,7 @@ def test_a_partitions_age_is_the_same_in_any_zone(lakelet, east, west, table):
     lakelet.run("truncate", table, "--partition=d=west")
     east.write(table, [{"d": "east", "id": 1}])
     assert sorted(row["d"] for row in east.rows(table)) == ["east", "ours"]
-    lakelet.run("alter", table, "set", "partition.expiration-time", "1 ms")
+    lakelet.run("alter", table, "set", "partition.expiration-time=1ms")
     assert len(lakelet.json("expire", table)["partitions"]) == 2
 
 
@@ -136,18 +136,20 @@ def test_the_tag_of_a_branch_stays_for_as_long_as_the_branch(lakelet, java, tabl
     assert lakelet.json("tag", "delete", table, "t")["files"] > 0
 
 
-def test_a_tag_outlives_its_time_while_a_branch_needs_it(lakelet, east, table):
+def test_a_branch_outlives_the_retention_of_its_tag(lakelet, east, table):
     lakelet.create(table, APPEND)
     lakelet.write(table, rows("a", 1))
     lakelet.run("tag", "create", table, "t", "--retain=1ms")
     lakelet.run("branch", "create", table, "b", "--tag=t")
     lakelet.write(table, rows("main", 2), "--overwrite")
     east.write(table, rows("main", 3))
-    assert lakelet.json("expire", table)["tags"] == []
+    assert east.history(table, "tags") == {"lakelet-branch-b": 1}
+    assert "the branch `b`" in lakelet.error("tag", "delete", table, "lakelet-branch-b")["message"]
     east.expire(table, keep=1)
     assert east.rows(table.java_branch("b")) == rows("a", 1)
     lakelet.run("branch", "delete", table, "b")
-    assert lakelet.json("expire", table)["tags"] == ["t"]
+    assert east.history(table, "tags") == {}
+    assert_exact(table)
 
 
 ONCE = "--commit-user=job", "--commit-id=7"

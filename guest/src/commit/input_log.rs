@@ -48,7 +48,7 @@ impl CompletedLogs {
         let (since, mut earlier) = (std::mem::replace(&mut self.head, head.clone()), std::mem::take(&mut self.buckets));
         let rivals = if earlier.is_empty() { None } else { appended_since(table, &since, head)? };
         // A rival's rows count even where a later one has masked them.
-        let unmasked = Rc::new(Projection::new(table, layout, &[], Deletions::default())?);
+        let unmasked = Rc::new(Projection::new(table, layout, layout.fields(), Deletions::default())?);
         let (mut rivals, mut all) = (rivals.map(by_bucket), Vec::new());
         for (bucket, logged) in logged {
             let ours = data.remove(&bucket).unwrap_or_default();

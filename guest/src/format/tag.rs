@@ -12,8 +12,6 @@ pub const FOLDER: &str = "tag";
 const PREFIX: &str = "tag/tag-";
 const CREATED: &str = "tagCreateTime";
 const RETAINED: &str = "tagTimeRetained";
-/// The same under a name that Java does not know.
-const RETAINED_BY_US: &str = "lakeletTimeRetained";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tag {
@@ -60,9 +58,12 @@ pub fn name_of(path: &str) -> Option<&str> {
 impl Tag {
     pub fn parse(path: &str, bytes: &[u8]) -> Result<Self> {
         let json = members(path, bytes)?;
-        let retained = json[RETAINED].as_f64().or(json[RETAINED_BY_US].as_f64());
-        let retained = retained.map(|seconds| (seconds * 1000.0).round() as i64);
+        let retained = json[RETAINED].as_f64().map(|seconds| (seconds * 1000.0).round() as i64);
         Ok(Self { snapshot: Snapshot::parse(path, bytes)?, lifetime: wall_time(&json[CREATED]).zip(retained) })
+    }
+
+    pub fn has_lifetime(&self) -> bool {
+        self.lifetime.is_some()
     }
 
     /// `modified` is the time of its file.
@@ -90,21 +91,9 @@ pub fn encode(snapshot: &[u8], now: i64, retained: Option<i64>) -> Result<Vec<u8
 pub fn first_snapshot(tag: &[u8]) -> Result<Vec<u8>> {
     let mut json = members("the tag", tag)?;
     if let Some(members) = json.as_object_mut() {
-        members.retain(|name, _| {
-            !name.starts_with("changelog") && ![CREATED, RETAINED, RETAINED_BY_US].contains(&name.as_str())
-        });
+        members.retain(|name, _| !name.starts_with("changelog") && name != CREATED && name != RETAINED);
     }
     Ok(json.to_string().into_bytes())
-}
-
-/// The tag such that only lakelet ends it, if Java would.
-pub fn hide_lifetime(tag: &[u8]) -> Result<Option<Vec<u8>>> {
-    let mut json = members("the tag", tag)?;
-    let retained = json.as_object_mut().and_then(|members| members.remove(RETAINED)).filter(Value::is_number);
-    Ok(retained.map(|retained| {
-        json[RETAINED_BY_US] = retained;
-        json.to_string().into_bytes()
-    }))
 }
 
 fn members(path: &str, bytes: &[u8]) -> Result<Value> {
@@ -135,15 +124,5 @@ mod tests {
         assert_eq!(tag.expires_millis(0), Some(noon + 1500));
         assert_eq!(Tag::parse("tag", &snapshot).unwrap().expires_millis(noon), None);
         assert_eq!(wall_time(&json!([2026, 3, 1, 12, 0])), Some(noon));
-    }
-
-    #[test]
-    fn a_hidden_lifetime_stays_readable() {
-        let golden = include_str!("../../golden/tag-1.json").trim().as_bytes();
-        let (snapshot, noon) = (Snapshot { id: 1, ..Snapshot::default() }.to_json().unwrap(), 1_772_366_400_000);
-        let hidden = hide_lifetime(&encode(&snapshot, noon, Some(1500)).unwrap()).unwrap().unwrap();
-        assert_eq!(members("", &hidden).unwrap(), members("", golden).unwrap());
-        assert_eq!(Tag::parse("tag", golden).unwrap().expires_millis(noon), Some(noon + 1500));
-        assert_eq!(hide_lifetime(golden).unwrap(), None);
     }
 }

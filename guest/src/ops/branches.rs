@@ -35,7 +35,11 @@ pub fn create_branch(table: &Table, name: &str, settings: Settings) -> Result<Ne
     let schemas = table.storage.read_all(&schema_paths)?;
 
     let storage = table.storage.on_branch(Some(name));
-    let origin = records::to_json(&Origin { id: Id::random(&**table.platform()), tag: tag_name })?.into_bytes();
+    // Java would end such a tag on time, and then delete files that the branch needs.
+    let needs_own_tag = source.as_ref().is_some_and(|(_, (tag, _))| tag.has_lifetime());
+    let own_tag = own_tag_path(name)?;
+    let held = if needs_own_tag { tag::name_of(&own_tag).map(str::to_owned) } else { tag_name };
+    let origin = records::to_json(&Origin { id: Id::random(&**table.platform()), tag: held })?.into_bytes();
     if !files_of(table, name)?.is_empty() || !publish_own(&storage, ORIGIN, &origin)? {
         let exists = format!("the branch `{name}` exists already");
         let is_whole = table.open_branch(name)?.is_some();
@@ -50,11 +54,17 @@ pub fn create_branch(table: &Table, name: &str, settings: Settings) -> Result<Ne
         if let Some((path, (tag, bytes))) = &source {
             publish(&Snapshot::path(tag.snapshot.id), &tag::first_snapshot(bytes)?)?;
             // Whoever deletes the tag after this look finds the branch's snapshot.
-            let found = table.storage.read_one(path)?;
-            let is_same = |found: &Vec<u8>| Snapshot::parse(path, found).as_ref() == Ok(&tag.snapshot);
-            // Java would end the tag on time, and then delete files that the branch needs.
-            if let Some(lasting) = tag::hide_lifetime(&found.filter(is_same).ok_or(deleted("tag"))?)? {
-                table.storage.replace(path, &lasting)?;
+            if table.storage.read_one(path)?.as_ref() != Some(bytes) {
+                return Err(deleted("tag"));
+            }
+            if needs_own_tag {
+                // Another engine may have dropped an earlier branch of this name, and left its tag.
+                if table.storage.read_one(&own_tag)?.is_some() {
+                    table.storage.delete(std::slice::from_ref(&own_tag))?;
+                }
+                publish_own(&table.storage, &own_tag, &tag::first_snapshot(bytes)?)?
+                    .then_some(())
+                    .ok_or(deleted("branch"))?;
             }
             publish(path, bytes)?;
             for hint in [EARLIEST_HINT, LATEST_HINT] {
@@ -79,7 +89,12 @@ pub fn create_branch(table: &Table, name: &str, settings: Settings) -> Result<Ne
     Ok(NewBranch { name: name.to_owned(), snapshot: snapshot.map(|snapshot| snapshot.id), schema_id })
 }
 
-/// A branch that was made from this tag. Java's `ExpireSnapshotsImpl` spares the files of tags, but not of branches.
+/// The tag that a branch holds in place of one that has a retention.
+fn own_tag_path(name: &str) -> Result<String> {
+    tag::path(&format!("lakelet-branch-{name}"))
+}
+
+/// A branch that holds this tag. Java's `ExpireSnapshotsImpl` spares the files of tags, but not of branches.
 pub(super) fn branch_from(table: &Table, tag_name: &str, snapshot: &Snapshot) -> Result<Option<String>> {
     if table.branch() != MAIN_BRANCH {
         return Ok(None);
@@ -90,9 +105,11 @@ pub(super) fn branch_from(table: &Table, tag_name: &str, snapshot: &Snapshot) ->
         let found = table.storage.on_branch(Some(&name)).read_optional(&signs)?;
         let origin = found[0].as_ref().and_then(|json| records::from_json::<Origin>(ORIGIN, json).ok());
         let copy = found[1].as_ref().and_then(|json| Snapshot::parse("", json).ok());
-        if origin.is_some_and(|origin| origin.tag.as_deref() == Some(tag_name))
-            || copy.is_some_and(|copy| copy.lists() == snapshot.lists())
-        {
+        let holds = match origin.and_then(|origin| origin.tag) {
+            Some(held) => held == tag_name,
+            None => copy.is_some_and(|copy| copy.lists() == snapshot.lists()),
+        };
+        if holds {
             return Ok(Some(name));
         }
     }
@@ -121,6 +138,7 @@ fn is_foreign(path: &str) -> bool {
 /// The origin goes last, so that nobody makes the branch again meanwhile.
 fn remove(storage: &Storage, name: &str, mut files: Vec<String>) -> Result<()> {
     files.retain(|path| !is_foreign(path));
+    storage.on_branch(None).delete(own_tag_path(name).ok().as_slice())?;
     let whole_path = |path: &String| format!("{}/{path}", branch_folder(name));
     for is_origin in [false, true] {
         storage
@@ -150,9 +168,9 @@ pub fn delete_branch(table: &Table, name: &str, settings: Settings) -> Result<De
     storage.delete(&[Schema::path(0)])?;
     let files = files_of(table, name)?;
     let mut candidates = Candidates::new(table, &layout);
-    for group in files.iter().filter(|path| holds_snapshot(path)).cloned().collect::<Vec<_>>().chunks(SNAPSHOTS_AT_ONCE)
-    {
-        let found = storage.read_optional(group)?.into_iter().flatten();
+    let roots = files.iter().filter(|path| holds_snapshot(path)).map(|path| format!("{}/{path}", branch_folder(name)));
+    for group in roots.chain(own_tag_path(name)).collect::<Vec<_>>().chunks(SNAPSHOTS_AT_ONCE) {
+        let found = table.storage.read_optional(group)?.into_iter().flatten();
         let snapshots: Vec<_> = found.filter_map(|bytes| Snapshot::parse("", &bytes).ok()).collect();
         match candidates.add_snapshots(&snapshots, Entries::Added) {
             Err(error) if error.kind == ErrorKind::Corrupt => {}

@@ -123,7 +123,7 @@ pub fn delete_tag(table: &Table, name: &str, settings: Settings) -> Result<Delet
     };
     if let Some(branch) = snapshot.as_ref().map(|snapshot| branch_from(table, name, snapshot)).transpose()?.flatten() {
         return Err(Error::invalid(format!(
-            "the branch `{branch}` came from the tag `{name}`, which alone keeps Java's expiry off the branch's files; \
+            "the branch `{branch}` needs the tag `{name}`, which alone keeps Java's expiry off its files; \
             delete the branch first"
         )));
     }

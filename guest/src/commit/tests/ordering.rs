@@ -88,3 +88,14 @@ fn a_sum_that_would_overflow_on_reading_is_not_committed() {
     assert_eq!(table.commit(&mut table.begin("1,1"), "").unwrap_err().kind, ErrorKind::InvalidInput);
     assert_eq!(table.rows(), "1,2147483647");
 }
+
+#[test]
+fn an_input_changelog_retracts_the_row_of_a_rival_that_came_first() {
+    let table = TestTable::keyed("changelog-producer=input");
+    table.write("1,10; 3,10");
+    let mut writer = table.begin("1,11; 3,11");
+    table.rival().write("3,20");
+    table.commit(&mut writer, "").unwrap();
+    let changes = table.changes();
+    assert!(changes.ends_with(r#"1,10,3,"-U"; 1,11,3,"+U"; 3,20,3,"-U"; 3,11,3,"+U""#), "{changes}");
+}

@@ -51,7 +51,7 @@ pub struct Pin {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub id: Id,
-    /// The tag that the branch was made from.
+    /// The tag of the main branch that keeps the files with which it began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tag: Option<String>,
 }

@@ -115,6 +115,8 @@ impl Alteration<'_> {
             let is_same =
                 |is: &Field| is.id == was.id && is.name == was.name && is.data_type.kind == was.data_type.kind;
             if let Some(key) = user_of(options, &was.name).filter(|_| !self.schema.fields.iter().any(is_same)) {
+                // The user knows it by its stored number.
+                let key = user_of(&self.old.options, &was.name).unwrap_or(key);
                 let message = format!(
                     "Flink uses this column in `{key}`, so it keeps its name and type; \
                     first drop that computed column or watermark, in Flink or with `unset`"
