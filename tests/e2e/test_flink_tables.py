@@ -96,6 +96,32 @@ def test_instants_of_an_unknown_zone_are_left_to_java(lakelet, new_york, table, 
     assert_same_rows(new_york.rows(table), rows)
 
 
+def test_no_changelog_gets_an_instant_of_an_unknown_zone(lakelet, new_york, table):
+    options = {"file.format": "orc", "bucket": 1, "changelog-producer": "lookup"}
+    new_york.create(table, Definition(f"id INT, z {INSTANT}", "id", options=options))
+    old, new = ({"id": 1, "z": time} for time in MOMENTS[:2])
+    new_york.write(table, [old])
+    assert LEGACY in lakelet.write(table, [new])["compaction"]["error"]["message"]
+    new_york.compact(table)
+    changes = [(change["_kind"], change["z"]) for change in new_york.changes(table)]
+    assert changes == [("+I", old["z"]), ("-U", old["z"]), ("+U", new["z"])]
+
+
+@pytest.mark.parametrize(
+    ("column", "key", "cause"),
+    [("ARRAY<BLOB>", "", "within another type"), ("BLOB", "id", "primary key")],
+)
+def test_blobs_that_only_java_writes_are_refused_with_the_cause(
+    lakelet, java, table, column, key, cause
+):
+    evolving = {} if key else {"row-tracking.enabled": True, "data-evolution.enabled": True}
+    java.create(
+        table, Definition(f"id INT, b {column}", key, options=evolving | {"blob-field": "b"})
+    )
+    error = lakelet.error("write", table, "-", "--format=jsonl", stdin=b'{"id": 1}')
+    assert (error["kind"], error["column"], cause in error["message"]) == ("unsupported", "b", True)
+
+
 def test_instants_from_utc_are_compacted_once_the_table_says_so(lakelet, java, new_york, table):
     java.create(table, Definition(f"id INT, z {INSTANT}", "id", options={"file.format": "orc"}))
     rows = [{"id": number, "z": time} for number, time in enumerate(MOMENTS)]
@@ -113,6 +139,7 @@ def test_instants_from_utc_are_compacted_once_the_table_says_so(lakelet, java, n
     [
         {"bucket": 3},
         {"bucket": -2},
+        {"bucket": 2, "changelog-producer": "input"},
         {"bucket": 2, "deletion-vectors.enabled": True},
         {"bucket": 2, "merge-engine": "partial-update"}
         | {"partial-update.remove-record-on-delete": True},
