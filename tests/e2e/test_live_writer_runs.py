@@ -216,7 +216,11 @@ def test_each_change_is_refused_or_right(lakelet, java, table, kind, seed):
     assert run.outcomes[0]
     assert bool(run.outcomes[3]) == (kind not in NEVER_REFUSED)
     lakelet.run("verify", table)
-    java.compact(table)
+    if "write-only" in run.definition.options:
+        with Job(java, table, hints={"write-only": "false"}) as compactor:
+            compactor.compact()
+    else:
+        java.compact(table)
     assert sorted(map(values, java.rows(table))) == expected
 
 
@@ -225,5 +229,7 @@ def test_a_run_goes_wrong_without_the_refusals(lakelet, java, table, kind):
     try:
         found, expected = Run(lakelet, java, table, kind, 0, ["--beside-live-writer"]).play()
     except JavaError as failure:
-        found, expected = "conflicts detected" in str(failure), False
-    assert found != expected
+        has_gone_wrong = "conflicts detected" in str(failure)
+    else:
+        has_gone_wrong = found != expected
+    assert has_gone_wrong

@@ -98,7 +98,6 @@ def test_deletion_vectors_would_be_lost(lakelet, java, table, start, refused, fl
     refused(job, "write", rows(1, v=1), *flags)
     assert lakelet.write(table, rows(1, v=1), *flags, FLAG)["visible"]
     assert rows(1)[0] not in java.rows(table)
-    # Its key lies outside our file's range, or else the job's commit would fail.
     job.write(rows(2, v=2))
     assert rows(1)[0] in java.rows(table)
 
@@ -297,7 +296,7 @@ def test_a_stopped_job_is_declared_once(lakelet, java, table, start, refused):
     job.start()
     job.write(rows(1, v=4))
     assert java.rows(table) == rows(1, v=4)
-    assert "`lakelet.stopped-writers=1,5`" in refused(job, "write", rows(1))
+    assert f"`lakelet.stopped-writers=1,{job.last_snapshot()}`" in refused(job, "write", rows(1))
 
 
 @pytest.mark.parametrize("tagged", ["job", "ours"])
