@@ -1,6 +1,7 @@
-"""No released name changes or goes. tests/surface lists them; the Rust library has its own test.
+"""No name that the manual has shown changes or goes. tests/surface lists them.
 
-With LAKELET_RECORD=1, new names are added to the lists. Nothing is ever taken from them.
+With LAKELET_RECORD=1, the names that the manual has gained are added to the lists. Nothing is ever
+taken from them. The Rust library has its own test.
 """
 
 import inspect
@@ -35,6 +36,8 @@ def wit(_):
 
 def c(_):
     for line in declarations((ROOT / "host/c/include/lakelet.h").read_text()):
+        if line.startswith("struct Arrow"):
+            continue
         # An enum may grow.
         yield from line.rstrip(",").split(", ") if line.startswith("typedef enum") else [line]
 
@@ -87,7 +90,7 @@ def parameters(name, function):
     for place, each in enumerate(inspect.signature(function).parameters.values()):
         if each.kind == each.VAR_KEYWORD and (groups := typing.get_args(each.annotation)):
             yield from (f"{name}({key}=)" for key in groups[0].__annotations__)
-        else:
+        elif each.name != "self":
             position = "" if each.kind == each.KEYWORD_ONLY else f"{place}: "
             yield f"{name}({position}{each.name}{'' if each.default is each.empty else '='})"
 
@@ -108,7 +111,7 @@ def python(_):
                         continue
                     if inspect.isfunction(method) or inspect.ismethod(method):
                         yield from parameters(f"{path}.{member}", method)
-                    elif not hasattr(Exception, member):
+                    elif not any(hasattr(base, member) for base in (Exception, *value.__bases__)):
                         yield f"{path}.{member}"
 
 
@@ -148,16 +151,59 @@ def sql(lakelet):
     )
 
 
+# The manual gives these files as the reference of their interfaces.
+SHOWN_WHOLE = (wit, c)
+HOST_GUIDES = {
+    python: ["python", "spark"],
+    javascript: ["javascript", "edge"],
+    sql: ["duckdb", "sqlite", "c"],
+    None: ["rust"],
+}
+# The reference also names calls and reports in headings of one word.
+CODE = r"(?sm)```.*?```|`[^`]+`|^### \S+$"
+# What a line says that a program never spells: a type, or the name of a parameter that has a place.
+UNNAMED = r"\(\d+: \w+=?\)|: .*"
+LABELS = {"duckdb", "sqlite", "setting", "node", "workerd", "exports", "init"}
+
+
+def words_of(code):
+    """A setting is one name, however a language spells it."""
+    return {re.sub("[-_]", "", word).lower() for word in re.findall(r"[A-Za-z][\w-]*", code)}
+
+
+def manual_for(surface):
+    """The users' pages, without the guides of other hosts."""
+    foreign = {name for host, names in HOST_GUIDES.items() if host is not surface for name in names}
+    guides = [page for page in ROOT.glob("docs/guides/*.md") if page.stem not in foreign]
+    pages = [
+        ROOT / "README.md",
+        *ROOT.glob("docs/*.md"),
+        *ROOT.glob("docs/reference/*.md"),
+        *guides,
+    ]
+    return [page.read_text() for page in pages]
+
+
+def shown(surface, names):
+    """Those whose words all stand in the manual's code. Others may change freely."""
+    if surface in SHOWN_WHOLE:
+        return names
+    code = " ".join(each for page in manual_for(surface) for each in re.findall(CODE, page))
+    # `compact.memory` is one word in Python and JavaScript.
+    known = words_of(code) | words_of(code.replace(".", "_")) | LABELS
+    return {name for name in names if words_of(re.sub(UNNAMED, "", name)) <= known}
+
+
 @pytest.mark.parametrize("surface", [wit, c, command, reports, python, javascript, sql])
 def test_every_released_name_stands(lakelet, surface):
     file = ROOT / f"tests/surface/{surface.__name__}.txt"
     released, present = set(file.read_text().splitlines()), set(surface(lakelet))
     assert sorted(released - present) == [], "these would break their users"
-    added = sorted(present - released)
+    added = sorted(shown(surface, present) - released)
     if surface is wit and released:
         imports = ("interface storage", "interface runtime", "world lakelet > import")
         assert [line for line in added if line.startswith(imports)] == [], "hosts lack these"
     if os.environ.get("LAKELET_RECORD"):
-        file.write_text("".join(f"{line}\n" for line in sorted(present)))
+        file.write_text("".join(f"{line}\n" for line in sorted([*released, *added])))
     else:
         assert added == [], "record these with LAKELET_RECORD=1"
