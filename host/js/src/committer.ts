@@ -5,7 +5,7 @@ import type { CommitOptions, CommitterOptions, Size, TruncateOptions } from "./o
 import type { AbortReport, CommitReport } from "./contract/reports.js";
 import { Handle } from "./sandbox/handle.js";
 import type { Exported } from "./sandbox/protocol.js";
-import type { Life } from "./sandbox/session.js";
+import type { Generation } from "./sandbox/session.js";
 import { settingsOf } from "./settings.js";
 import type { Writer } from "./writer.js";
 
@@ -23,7 +23,7 @@ export class Committer implements AsyncDisposable {
   private constructor(table: Handle<Exported.Table>, options: CommitterOptions) {
     const handleWith = (compactMemory: Size | undefined) => {
       const settings = settingsOf({ ...options, compactMemory });
-      const make = (life: Life) => table.callIn(life, "committer", [settings]);
+      const make = (generation: Generation) => table.callIn(generation, "committer", [settings]);
       return new Handle<Exported.Committer>(table.session, "committer", make);
     };
     this.#handle = handleWith(options.compactMemory);
@@ -41,7 +41,9 @@ export class Committer implements AsyncDisposable {
   async commitWriter(writer: Writer, options: CommitOptions = {}): Promise<CommitReport> {
     const [{ session }, settings] = [this.#handle, settingsOf(options)];
     const commit = (rows: Handle<Exported.Writer>) =>
-      session.use(async (life) => this.#handle.callIn(life, "commitWriter", [await rows.resourceIn(life), settings]));
+      session.use(async (generation) =>
+        this.#handle.callIn(generation, "commitWriter", [await rows.resourceIn(generation), settings]),
+      );
     return reportOf(writer.end(session, commit) as Promise<string>);
   }
 

@@ -30,10 +30,15 @@ export class Ingester implements AsyncDisposable {
     this.#turns = new Turns(platform.sustain);
     this.#requests = new Requests(checkStore(stage, "a stage"), 1);
     this.#decode = decode;
-    this.#handle = new Handle(table.session, "ingester", (life) => {
+    this.#handle = new Handle(table.session, "ingester", (generation) => {
       if (this.#isInRound) throw new LakeletError("sandbox", "the component stopped; begin another round");
-      const workspace = scratch && life.lend(scratch, new Grant("scratch"));
-      return table.callIn(life, "ingester", [life.lend(stage, new Grant("other")), settings, workspace, undefined]);
+      const workspace = scratch && generation.lend(scratch, new Grant("scratch"));
+      return table.callIn(generation, "ingester", [
+        generation.lend(stage, new Grant("other")),
+        settings,
+        workspace,
+        undefined,
+      ]);
     });
   }
 

@@ -6,15 +6,17 @@ import type { Size } from "./options.js";
 import { Grant } from "./sandbox/grant.js";
 import type { Handle } from "./sandbox/handle.js";
 import type { Exported } from "./sandbox/protocol.js";
-import type { Life } from "./sandbox/session.js";
+import type { Generation } from "./sandbox/session.js";
 import { settingsOf } from "./settings.js";
 import type { Store } from "./stores/store.js";
 
 type Table = Handle<Exported.Table>;
 type Method = keyof Exported.Table & string;
 
-function call<Report>(table: Table, method: Method, args: (life: Life) => unknown[]): Promise<Report> {
-  return reportOf(table.session.use((life) => table.callIn(life, method, args(life))) as Promise<string>);
+function call<Report>(table: Table, method: Method, args: (generation: Generation) => unknown[]): Promise<Report> {
+  return reportOf(
+    table.session.use((generation) => table.callIn(generation, method, args(generation))) as Promise<string>,
+  );
 }
 
 export async function operate<Report>(table: Table, method: Method, options: object): Promise<Report> {
@@ -34,5 +36,9 @@ export async function operateWithWorkspace<Report>(
   { scratch, ...options }: { scratch?: Store; memory?: Size },
 ): Promise<Report> {
   const settings = settingsOf({ ...options, memory: options.memory ?? table.session.platform.workMemory });
-  return call(table, method, (life) => [settings, scratch && life.lend(scratch, new Grant("scratch")), undefined]);
+  return call(table, method, (generation) => [
+    settings,
+    scratch && generation.lend(scratch, new Grant("scratch")),
+    undefined,
+  ]);
 }

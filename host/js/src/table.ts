@@ -20,7 +20,7 @@ import type { Change, Row, Rows } from "./rows.js";
 import { Grant } from "./sandbox/grant.js";
 import { Handle } from "./sandbox/handle.js";
 import type { Exported, Platform } from "./sandbox/protocol.js";
-import { type Life, Session, type TableOptions } from "./sandbox/session.js";
+import { type Generation, Session, type TableOptions } from "./sandbox/session.js";
 import { settingsOf, split } from "./settings.js";
 import { checkStore } from "./staged.js";
 import type { Store } from "./stores/store.js";
@@ -134,7 +134,9 @@ export class Table extends Operations implements AsyncDisposable {
 
   /** Copies one snapshot, as a restore point of the table in `destination`. After a failure, the same call resumes. */
   backup(destination: Store, { scratch, ...options }: Options.BackupOptions = {}): Promise<BackupReport> {
-    return this.#copy("backup", destination, options, (life) => [scratch && life.lend(scratch, new Grant("scratch"))]);
+    return this.#copy("backup", destination, options, (generation) => [
+      scratch && generation.lend(scratch, new Grant("scratch")),
+    ]);
   }
 
   /** Makes a table in the empty store `target`, from a restore point of this backup. */
@@ -166,23 +168,23 @@ export class Table extends Operations implements AsyncDisposable {
     method: "backup" | "restore",
     to: Store,
     options: Options.RestoreOptions,
-    more: (life: Life) => unknown[],
+    more: (generation: Generation) => unknown[],
   ): Promise<Report> {
     const { session } = this.#handle;
     const settings = settingsOf({ ...options, memory: options.memory ?? session.platform.workMemory });
     checkStore(to, "a destination");
-    const copy = (life: Life) =>
-      this.#handle.callIn(life, method, [life.lend(to, new Grant("other")), settings, ...more(life)]);
+    const copy = (generation: Generation) =>
+      this.#handle.callIn(generation, method, [generation.lend(to, new Grant("other")), settings, ...more(generation)]);
     return reportOf(session.use(copy) as Promise<string>);
   }
 
   async #read(method: "scan" | "changes", options: object): Promise<Reader> {
     const settings = settingsOf(options);
     let hasBegun = false;
-    const handle = new Handle<Exported.Reader>(this.#handle.session, "reader", (life) => {
+    const handle = new Handle<Exported.Reader>(this.#handle.session, "reader", (generation) => {
       if (hasBegun) throw new LakeletError("sandbox", "the component stopped; read the table again");
       hasBegun = true;
-      return this.#handle.callIn(life, method, [settings]);
+      return this.#handle.callIn(generation, method, [settings]);
     });
     return new Reader(await handle.opened());
   }
@@ -200,7 +202,7 @@ function columnsOf(schema: unknown): Exported.Columns {
   throw invalid('`schema` must be a list of columns, such as "id INT, v STRING"');
 }
 
-async function begin(session: Session, make: (life: Life) => Promise<unknown>): Promise<Table> {
+async function begin(session: Session, make: (generation: Generation) => Promise<unknown>): Promise<Table> {
   try {
     const table = new Table(await new Handle<Exported.Table>(session, "table", make).opened());
     // A damaged table must still open, to be verified.
@@ -215,18 +217,21 @@ async function begin(session: Session, make: (life: Life) => Promise<unknown>): 
 }
 
 export function tablesOn(platform: Platform): Tables {
-  const open = (session: Session, life: Life, branch?: string) =>
-    life.call(undefined, "open", [session.lendTable(life), settingsOf({ branch, location: session.store.url })]);
+  const open = (session: Session, generation: Generation, branch?: string) =>
+    generation.call(undefined, "open", [
+      session.lendTable(generation),
+      settingsOf({ branch, location: session.store.url }),
+    ]);
   return {
     async createTable(store, { schema, ...definition }, options = {}) {
       const [columns, settings] = [columnsOf(schema), settingsOf({ ...definition, location: store.url })];
       const session = new Session(platform, store, options);
       let isFirst = true;
-      return begin(session, async (life) => {
-        const create = () => life.call(undefined, "create", [session.lendTable(life), columns, settings]);
+      return begin(session, async (generation) => {
+        const create = () => generation.call(undefined, "create", [session.lendTable(generation), columns, settings]);
         if (isFirst) return create().finally(() => (isFirst = false));
         // After a trap. A deferred table may not be stored yet.
-        return open(session, life, definition.branch).catch((error: unknown) => {
+        return open(session, generation, definition.branch).catch((error: unknown) => {
           if (definition.deferred && hasKind(error, "not-found")) return create();
           throw error;
         });
@@ -235,7 +240,7 @@ export function tablesOn(platform: Platform): Tables {
 
     async openTable(store, { branch, ...options } = {}) {
       const session = new Session(platform, store, options);
-      return begin(session, (life) => open(session, life, branch));
+      return begin(session, (generation) => open(session, generation, branch));
     },
   };
 }

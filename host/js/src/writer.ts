@@ -34,9 +34,13 @@ export class Writer implements AsyncDisposable {
     const { platform } = table.session;
     const settings = settingsOf({ ...options, memory: options.memory ?? platform.workMemory });
     this.#turns = new Turns(platform.sustain);
-    this.#handle = new Handle(table.session, "writer", (life) => {
+    this.#handle = new Handle(table.session, "writer", (generation) => {
       if (this.#hasRows) throw new LakeletError("sandbox", "the component stopped; abort, and write the rows again");
-      return table.callIn(life, "writer", [settings, scratch && life.lend(scratch, new Grant("scratch")), undefined]);
+      return table.callIn(generation, "writer", [
+        settings,
+        scratch && generation.lend(scratch, new Grant("scratch")),
+        undefined,
+      ]);
     });
   }
 
@@ -73,8 +77,8 @@ export class Writer implements AsyncDisposable {
   /** Takes a blob of any size, and gives a short value that stands for it in a BLOB column of this transaction. */
   async writeBlob(parts: Iterable<Uint8Array> | AsyncIterable<Uint8Array>): Promise<Uint8Array> {
     const send = (part: Uint8Array, isLast: boolean) =>
-      this.#handle.session.use(async (life) => {
-        const reference = await this.#handle.callIn(life, "writeBlob", [part, isLast]);
+      this.#handle.session.use(async (generation) => {
+        const reference = await this.#handle.callIn(generation, "writeBlob", [part, isLast]);
         this.#hasRows = true;
         return reference as Uint8Array;
       });
@@ -165,8 +169,8 @@ export class Writer implements AsyncDisposable {
   }
 
   #send(rows: Exported.Rows): Promise<void> {
-    return this.#handle.session.use(async (life) => {
-      await this.#handle.callIn(life, "write", [rows]);
+    return this.#handle.session.use(async (generation) => {
+      await this.#handle.callIn(generation, "write", [rows]);
       this.#hasRows = true;
       this.#rows += rows.tag === "arrow" ? NaN : countRows(rows.val);
     });

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use wasmtime::component::ResourceAny;
 
 use crate::bindings::tables::{self, Columns};
+use crate::contract::{Size, Spelled};
 use crate::sandbox::{Answer, Call, Instance, Sandbox, WasmStore};
 use crate::storage::{self, ScratchStore, Store};
 use crate::sync::lock;
@@ -126,8 +127,8 @@ impl Session {
     /// A scratch store for a writer or a compaction with these settings.
     pub fn new_scratch(&self, settings: &Settings) -> Arc<ScratchStore> {
         // The component refuses a size that it cannot read, so a fallback here hides nothing.
-        let memory = settings.get("memory").and_then(|size| size.parse::<bytesize::ByteSize>().ok());
-        let in_memory = memory.map_or(DEFAULT_MEMORY, |size| size.as_u64()) / 5 * 2;
+        let memory = settings.get("memory").and_then(|size| Size::parse_for("memory", size).ok());
+        let in_memory = memory.map_or(DEFAULT_MEMORY, |Size(bytes)| bytes) / 5 * 2;
         Arc::new(ScratchStore::new(in_memory, self.sandbox.options.scratch_folder()))
     }
 

@@ -5,7 +5,7 @@ use arrow_buffer::NullBuffer;
 use arrow_select::interleave::interleave;
 
 use super::RowAt;
-use super::script::{Manner, Reducer, Script};
+use super::script::{ActionFilter, Reducer, Script};
 use crate::base::error::Result;
 use crate::model::datum::Cells;
 use crate::model::types::TypeKind;
@@ -38,7 +38,7 @@ pub fn fold(
     kind: &TypeKind,
     parts: &[&dyn Array],
     script: &Script,
-    manner: Manner,
+    action_filter: ActionFilter,
 ) -> Result<ArrayRef> {
     let compared = if matches!(choice, Choice::Least | Choice::Greatest) { parts } else { &[] };
     let mut chooser = Chooser {
@@ -49,7 +49,7 @@ pub fn fold(
         settled: false,
         chosen: Vec::with_capacity(script.keys()),
     };
-    script.play(manner, &mut chooser)?;
+    script.play(action_filter, &mut chooser)?;
     // Without a source of nulls, `interleave` can skip the validity bits.
     let needs_null = parts.is_empty() || chooser.chosen.iter().any(|&(batch, _)| batch == parts.len());
     let null = needs_null.then(|| new_null_array(&kind.arrow_type(), 1));

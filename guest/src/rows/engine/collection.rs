@@ -11,7 +11,7 @@ use arrow_schema::DataType as Arrow;
 use arrow_select::interleave::interleave;
 
 use super::RowAt;
-use super::script::{Manner, Reducer, Script};
+use super::script::{ActionFilter, Reducer, Script};
 use crate::base::error::{Error, Result};
 
 #[derive(Clone, Debug)]
@@ -93,7 +93,12 @@ struct Collector<'a> {
 }
 
 /// `steps` holds the value of each step of the script.
-pub fn fold(collection: &Collection, steps: &ArrayRef, script: &Script, manner: Manner) -> Result<ArrayRef> {
+pub fn fold(
+    collection: &Collection,
+    steps: &ArrayRef,
+    script: &Script,
+    action_filter: ActionFilter,
+) -> Result<ArrayRef> {
     let (offsets, elements): (_, ArrayRef) = match steps.as_map_opt() {
         Some(maps) => (maps.value_offsets(), Arc::new(maps.entries().clone())),
         None => (steps.as_list::<i32>().value_offsets(), steps.as_list::<i32>().values().clone()),
@@ -119,7 +124,7 @@ pub fn fold(collection: &Collection, steps: &ArrayRef, script: &Script, manner: 
         ends: vec![0],
         nulls: NullBufferBuilder::new(script.keys()),
     };
-    script.play(manner, &mut collector)?;
+    script.play(action_filter, &mut collector)?;
     collector.build()
 }
 

@@ -7,7 +7,7 @@ use super::choose::{self, Choice};
 use super::collection::{self, Collection, Nested, NullKeys};
 use super::listagg;
 use super::number::{self, Operator};
-use super::script::{Manner, Script};
+use super::script::{ActionFilter, Script};
 use super::union::Union;
 use crate::base::error::{Error, Result, suggestion};
 use crate::model::schema::Options;
@@ -111,18 +111,26 @@ impl Function {
         }
     }
 
-    pub fn fold(&self, kind: &TypeKind, parts: &[&dyn Array], script: &Script, manner: Manner) -> Result<ArrayRef> {
+    pub fn fold(
+        &self,
+        kind: &TypeKind,
+        parts: &[&dyn Array],
+        script: &Script,
+        action_filter: ActionFilter,
+    ) -> Result<ArrayRef> {
         let by_step = || match script.rows.is_empty() {
             true => Ok(new_empty_array(&kind.arrow_type())),
             false => interleave(parts, &script.rows),
         };
         match self {
-            Self::Choose(choice) => choose::fold(*choice, kind, parts, script, manner),
-            Self::Sum => number::fold(Operator::Sum, kind, &by_step()?, script, manner),
-            Self::Product => number::fold(Operator::Product, kind, &by_step()?, script, manner),
-            Self::Listagg { delimiter, distinct } => listagg::fold(delimiter, *distinct, &by_step()?, script, manner),
-            Self::Union(union) => union.fold(&by_step()?, script, manner),
-            Self::Collection(collection) => collection::fold(collection, &by_step()?, script, manner),
+            Self::Choose(choice) => choose::fold(*choice, kind, parts, script, action_filter),
+            Self::Sum => number::fold(Operator::Sum, kind, &by_step()?, script, action_filter),
+            Self::Product => number::fold(Operator::Product, kind, &by_step()?, script, action_filter),
+            Self::Listagg { delimiter, distinct } => {
+                listagg::fold(delimiter, *distinct, &by_step()?, script, action_filter)
+            }
+            Self::Union(union) => union.fold(&by_step()?, script, action_filter),
+            Self::Collection(collection) => collection::fold(collection, &by_step()?, script, action_filter),
         }
     }
 }

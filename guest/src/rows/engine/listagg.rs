@@ -8,7 +8,7 @@ use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
 
-use super::script::{Manner, Reducer, Script};
+use super::script::{ActionFilter, Reducer, Script};
 use crate::base::error::{Error, Result};
 
 struct Joiner<'a> {
@@ -27,12 +27,18 @@ struct Joined<'a> {
 }
 
 /// `steps` holds the value of each step of the script.
-pub fn fold(delimiter: &str, distinct: bool, steps: &ArrayRef, script: &Script, manner: Manner) -> Result<ArrayRef> {
+pub fn fold(
+    delimiter: &str,
+    distinct: bool,
+    steps: &ArrayRef,
+    script: &Script,
+    action_filter: ActionFilter,
+) -> Result<ArrayRef> {
     let bytes = delimiter.as_bytes();
     let splits_back = !bytes.is_empty() && (1..bytes.len()).all(|length| !bytes.ends_with(&bytes[..length]));
     let mut joiner =
         Joiner { delimiter, distinct, splits_back, steps: steps.as_string(), results: StringBuilder::new() };
-    script.play(manner, &mut joiner)?;
+    script.play(action_filter, &mut joiner)?;
     Ok(Arc::new(joiner.results.finish()))
 }
 

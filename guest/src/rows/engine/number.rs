@@ -7,7 +7,7 @@ use arrow_array::builder::{Decimal128Builder, Float64Builder};
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::i256;
 
-use super::script::{Manner, Reducer, Script};
+use super::script::{ActionFilter, Reducer, Script};
 use crate::base::error::{Error, Result};
 use crate::model::datum::{Cells, Datum, column};
 use crate::model::types::TypeKind;
@@ -45,18 +45,18 @@ pub fn fold(
     kind: &TypeKind,
     steps: &ArrayRef,
     script: &Script,
-    manner: Manner,
+    action_filter: ActionFilter,
 ) -> Result<ArrayRef> {
     let cells = Cells::new(steps)?;
     let Some(Exactness { range, unit }) = exactness(kind) else {
         let results = Float64Builder::with_capacity(script.keys());
         let mut floats = Floats { operator, single: *kind == TypeKind::Float, cells, results };
-        script.play(manner, &mut floats)?;
+        script.play(action_filter, &mut floats)?;
         return narrowed(&floats.results.finish(), kind);
     };
     let results = Decimal128Builder::with_capacity(script.keys());
     let mut exact = Exact { operator, kind, range, unit, cells, results };
-    script.play(manner, &mut exact)?;
+    script.play(action_filter, &mut exact)?;
     let results = exact.results.finish();
     Ok(match unit {
         Some(_) => Arc::new(results.with_data_type(steps.data_type().clone())),

@@ -70,7 +70,7 @@ impl Column {
 
     fn may_overflow(&self, place: usize, runs: &[Vec<Summary>]) -> bool {
         let Some(Exactness { range, unit }) = self.exactness() else { return false };
-        let retracts = |file: &Summary| file.retracts && !self.manner.skips_retractions;
+        let retracts = |file: &Summary| file.retracts && !self.action_filter.skips_retractions;
         // Each run's least and greatest term, and how many it gives a key.
         let terms = |run: &Vec<Summary>| {
             run.iter().try_fold((0, 0, 0), |(low, high, count): (i128, i128, u64), file| {

@@ -6,7 +6,7 @@ use super::DELETE;
 use super::choose::Choice;
 use super::collection::Collection;
 use super::function::{self, Function};
-use super::script::{Manner, Script};
+use super::script::{ActionFilter, Script};
 use crate::base::error::{Error, Result};
 use crate::model::schema::{EngineKind, EngineOptions, Options, Schema};
 use crate::model::types::Field;
@@ -45,7 +45,7 @@ pub struct Column {
     pub field: Field,
     pub script: usize,
     pub function: Function,
-    pub manner: Manner,
+    pub action_filter: ActionFilter,
 }
 
 /// What takes the place of a column's stored value.
@@ -141,14 +141,14 @@ impl Rules {
         let (options, field) = (&schema.options, &schema.fields[place]);
         let group = self.group_of(place);
         let script = group.map_or(UNGROUPED, |group| UNGROUPED + 1 + group);
-        let column = |function, manner| Ok(Column { field: field.clone(), script, function, manner });
+        let column = |function, action_filter| Ok(Column { field: field.clone(), script, function, action_filter });
         let own = format!("fields.{}.aggregate-function", field.name);
         let named = [own.as_str(), DEFAULT_FUNCTION].into_iter().find_map(|key| Some((key, options.text(key)?)));
         if let Some((key, name)) = named {
             function::check_name(key, name)?;
         }
 
-        let only_newest = Manner { skips_late_rows: true, ..Manner::default() };
+        let only_newest = ActionFilter { skips_late_rows: true, ..ActionFilter::default() };
         if self.key.contains(&place) || group.is_some_and(|group| self.groups[group].sequence.contains(&place)) {
             return column(Function::Choose(Choice::Always), only_newest);
         }
@@ -169,7 +169,7 @@ impl Rules {
         }
         // Under `ignore-retract`, Java's `FieldIgnoreRetractAgg` wraps `collect` and hides its `aggReversed`.
         let appends_late_rows = named.is_some_and(|(_, name)| name == "collect") && !skips_retractions;
-        column(function, Manner { skips_late_rows: false, skips_retractions, appends_late_rows })
+        column(function, ActionFilter { skips_late_rows: false, skips_retractions, appends_late_rows })
     }
 
     /// Refuses rules under which a merge could give a row the values of another partition than its folder's.
@@ -250,7 +250,7 @@ impl Column {
             let option = ignore_retract(&self.field);
             return Err(Options::fault(&option, "is not set, and the function takes no -U or -D row").at_index(key));
         }
-        let folded = self.function.fold(&self.field.data_type.kind, parts, script, self.manner)?;
+        let folded = self.function.fold(&self.field.data_type.kind, parts, script, self.action_filter)?;
         let forbidden = folded.nulls().filter(|nulls| !self.field.data_type.nullable && nulls.null_count() > 0);
         match forbidden.and_then(|nulls| nulls.iter().position(|valid| !valid)) {
             Some(key) => Err(Error::invalid("the result is null, but the column is NOT NULL").at_index(key)),
@@ -259,14 +259,14 @@ impl Column {
     }
 
     fn lacks_retraction(&self) -> bool {
-        !self.manner.skips_retractions && !self.function.retracts()
+        !self.action_filter.skips_retractions && !self.function.retracts()
     }
 
     /// Partial-update starts from the values of a leading retraction, and aggregation from nulls.
     fn retracts_to_null(&self, partial: bool) -> bool {
         match self.function {
             Function::Choose(Choice::Always) => false,
-            _ if self.manner.skips_retractions => !partial,
+            _ if self.action_filter.skips_retractions => !partial,
             Function::Choose(_) => true,
             Function::Sum => false,
             _ => !partial,

@@ -25,7 +25,7 @@ pub struct Script {
 
 /// Which actions reach a column's function.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Manner {
+pub struct ActionFilter {
     pub skips_late_rows: bool,
     pub skips_retractions: bool,
     /// A late value goes after the stored one, not before it.
@@ -71,15 +71,15 @@ impl Script {
     }
 
     /// An error's row is the index of its key.
-    pub fn play<R: Reducer>(&self, manner: Manner, reducer: &mut R) -> Result<()> {
+    pub fn play<R: Reducer>(&self, action_filter: ActionFilter, reducer: &mut R) -> Result<()> {
         let mut start = 0;
         for (key, &end) in self.ends.iter().enumerate() {
             let value = (start..end).try_fold(None, |held, step| match self.actions[step] {
                 Action::Restart => Ok(reducer.load(step)),
-                Action::AddLate | Action::RetractLate if manner.skips_late_rows => Ok(held),
-                Action::Retract | Action::RetractLate if manner.skips_retractions => Ok(held),
+                Action::AddLate | Action::RetractLate if action_filter.skips_late_rows => Ok(held),
+                Action::Retract | Action::RetractLate if action_filter.skips_retractions => Ok(held),
                 Action::Retract | Action::RetractLate => reducer.retract(held, reducer.load(step)),
-                Action::AddLate if !manner.appends_late_rows => reducer.add(reducer.load(step), held),
+                Action::AddLate if !action_filter.appends_late_rows => reducer.add(reducer.load(step), held),
                 Action::Add | Action::AddLate => reducer.add(held, reducer.load(step)),
             });
             value.and_then(|value| reducer.finish(value)).map_err(|error| error.at_index(key))?;

@@ -57,10 +57,25 @@ export const KEYS = new Map<string, readonly [string, Form]>([
 ]);
 
 /** The members of `PublishOptions`. */
-export const PUBLISH = ["timeout", "expire", "compact", "compactMaxBytes", "compactMemory", "besideLiveWriter"] as const;
+export const PUBLISH = [
+  "timeout",
+  "expire",
+  "compact",
+  "compactMaxBytes",
+  "compactMemory",
+  "besideLiveWriter",
+] as const;
 
 /** The members of `CommitterOptions`. */
-export const COMMITTER = ["user", "timeout", "expire", "compact", "compactMaxBytes", "compactMemory", "besideLiveWriter"] as const;
+export const COMMITTER = [
+  "user",
+  "timeout",
+  "expire",
+  "compact",
+  "compactMaxBytes",
+  "compactMemory",
+  "besideLiveWriter",
+] as const;
 
 /** The members of `CommitOptions`. */
 export const COMMIT = ["identifier", "key", "overwrite", "partition", "readSnapshot"] as const;

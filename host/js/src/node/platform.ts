@@ -74,8 +74,8 @@ async function launch(link: HostLink, memoryLimit: number): Promise<Instance> {
 export const platform: Platform = {
   launch,
   sustain: (work) => work,
-  unclosed: new FinalizationRegistry((life) => {
-    life.stop();
+  unclosed: new FinalizationRegistry((generation) => {
+    generation.stop();
   }),
   connections: 32,
   uploadBytes: 64 * MiB,

@@ -1,40 +1,43 @@
 import { invalid } from "../errors.js";
 import type { Resource } from "./protocol.js";
-import type { Life, Session } from "./session.js";
+import type { Generation, Session } from "./session.js";
 
 type Method<Kind, Name extends keyof Kind> = Extract<Kind[Name], (...args: never[]) => unknown>;
 type Arguments<Kind, Name extends keyof Kind> = Parameters<Method<Kind, Name>>;
 
 /** One of the component's resources, made again in the next instance if a trap ends this one. */
 export class Handle<Kind> {
-  #made: { life: Life; resource: Resource } | undefined;
+  #made: { generation: Generation; resource: Resource } | undefined;
   #isClosed = false;
 
   constructor(
     readonly session: Session,
     private readonly noun: string,
-    private readonly make: (life: Life) => Promise<unknown>,
+    private readonly make: (generation: Generation) => Promise<unknown>,
   ) {}
 
   /** Makes the resource now, so that bad settings fail at once. */
   async opened(): Promise<this> {
-    await this.session.use((life) => this.resourceIn(life));
+    await this.session.use((generation) => this.resourceIn(generation));
     return this;
   }
 
-  async resourceIn(life: Life): Promise<Resource> {
+  async resourceIn(generation: Generation): Promise<Resource> {
     if (this.#isClosed) throw invalid(`the ${this.noun} is closed`);
-    if (this.#made?.life !== life) this.#made = { life, resource: (await this.make(life)) as Resource };
+    if (this.#made?.generation !== generation)
+      this.#made = { generation, resource: (await this.make(generation)) as Resource };
     return this.#made.resource;
   }
 
   call<Name extends keyof Kind & string>(method: Name, ...args: Arguments<Kind, Name>) {
-    return this.session.use((life) => this.callIn(life, method, args)) as Promise<ReturnType<Method<Kind, Name>>>;
+    return this.session.use((generation) => this.callIn(generation, method, args)) as Promise<
+      ReturnType<Method<Kind, Name>>
+    >;
   }
 
   /** For a caller that has its turn already. */
-  async callIn(life: Life, method: keyof Kind & string, args: unknown[]): Promise<unknown> {
-    return life.call(await this.resourceIn(life), method, args);
+  async callIn(generation: Generation, method: keyof Kind & string, args: unknown[]): Promise<unknown> {
+    return generation.call(await this.resourceIn(generation), method, args);
   }
 
   /** Calls `lastWords` first, if the resource still exists. */
@@ -42,9 +45,9 @@ export class Handle<Kind> {
     return this.session.turn(async () => {
       const made = this.#made;
       [this.#isClosed, this.#made] = [true, undefined];
-      if (!made || made.life.isOver) return;
-      if (lastWords) await made.life.call(made.resource, lastWords, []);
-      await made.life.call(made.resource, "drop", []);
+      if (!made || made.generation.isOver) return;
+      if (lastWords) await made.generation.call(made.resource, lastWords, []);
+      await made.generation.call(made.resource, "drop", []);
     });
   }
 }

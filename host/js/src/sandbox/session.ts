@@ -23,7 +23,7 @@ export interface TableOptions extends Observers {
 }
 
 /** One instance of the component, from its start until a trap or the table's closing. */
-export class Life {
+export class Generation {
   memoryBytes = 0;
   isOver = false;
   readonly #holdings = new Holdings();
@@ -108,7 +108,7 @@ export class Session {
   readonly #grant: Grant;
   readonly #hints: Hints;
   readonly memoryLimit: number;
-  #life: Life | undefined;
+  #generation: Generation | undefined;
   #isClosed = false;
 
   constructor(
@@ -129,7 +129,7 @@ export class Session {
   }
 
   get memoryBytes(): number {
-    return this.#life?.isOver === false ? this.#life.memoryBytes : 0;
+    return this.#generation?.isOver === false ? this.#generation.memoryBytes : 0;
   }
 
   get wantsWarnings(): boolean {
@@ -141,35 +141,35 @@ export class Session {
     for (const warning of warnings) onWarning?.(`${this.store.location}: ${warning}`);
   }
 
-  lendTable(life: Life): Loan {
-    return life.lend(this.store, this.#grant, this.#hints);
+  lendTable(generation: Generation): Loan {
+    return generation.lend(this.store, this.#grant, this.#hints);
   }
 
   /** Runs work with the instance to itself. */
-  use<T>(work: (life: Life) => Promise<T>): Promise<T> {
+  use<T>(work: (generation: Generation) => Promise<T>): Promise<T> {
     return this.turn(async () => {
       if (this.#isClosed) throw invalid("the table is closed");
-      if (!this.#life || this.#life.isOver) {
-        this.#life = new Life(this.platform, this.memoryLimit);
+      if (!this.#generation || this.#generation.isOver) {
+        this.#generation = new Generation(this.platform, this.memoryLimit);
         // A call under way holds the turns, though perhaps not the session.
-        this.platform.unclosed?.register(this.#turns, this.#life, this.#life);
-        await this.#life.start(this.options);
+        this.platform.unclosed?.register(this.#turns, this.#generation, this.#generation);
+        await this.#generation.start(this.options);
       }
-      return work(this.#life);
+      return work(this.#generation);
     });
   }
 
   /** Like `use`, but starts no instance. */
   turn<T>(work: () => Promise<T>): Promise<T> {
-    return this.#turns.run(work, () => this.#life?.stop());
+    return this.#turns.run(work, () => this.#generation?.stop());
   }
 
   async close(): Promise<void> {
     await this.turn(async () => {
-      const life = this.#life;
-      [this.#isClosed, this.#life] = [true, undefined];
-      life?.stop();
-      await life?.settle();
+      const generation = this.#generation;
+      [this.#isClosed, this.#generation] = [true, undefined];
+      generation?.stop();
+      await generation?.settle();
     });
     await this.#hints.settle();
   }

@@ -7,13 +7,13 @@ mod config;
 mod credentials;
 #[cfg(feature = "hive")]
 mod hive;
-#[cfg(any(feature = "rest", feature = "hive"))]
-mod kept;
 mod name;
 mod purge;
 mod register;
 #[cfg(feature = "rest")]
 mod rest;
+#[cfg(any(feature = "rest", feature = "hive"))]
+mod store;
 mod warehouse;
 
 use std::fmt;

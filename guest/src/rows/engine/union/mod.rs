@@ -12,7 +12,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryArray};
 use roaring::RoaringBitmap;
 
-use super::script::{Manner, Reducer, Script};
+use super::script::{ActionFilter, Reducer, Script};
 use crate::base::error::{Error, Result};
 use crate::base::features::Feature;
 
@@ -63,9 +63,9 @@ impl Union {
     }
 
     /// `steps` holds the value of each step of the script.
-    pub fn fold(self, steps: &ArrayRef, script: &Script, manner: Manner) -> Result<ArrayRef> {
+    pub fn fold(self, steps: &ArrayRef, script: &Script, action_filter: ActionFilter) -> Result<ArrayRef> {
         let mut uniter = Uniter { union: self, steps: steps.as_binary(), results: BinaryBuilder::new() };
-        script.play(manner, &mut uniter)?;
+        script.play(action_filter, &mut uniter)?;
         Ok(Arc::new(uniter.results.finish()))
     }
 

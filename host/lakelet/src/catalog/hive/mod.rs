@@ -16,9 +16,9 @@ use self::table::HiveTable;
 use self::thrift::{Properties, Record};
 use super::config::Config;
 use super::credentials::plain_location;
-use super::kept::{Kept, read_optional};
 use super::name::Name;
 use super::purge::Purge;
+use super::store::{CatalogStore, read_optional};
 use super::{Backend, Located, exists, no_database, no_table};
 use crate::session::Definition;
 use crate::storage::{self, Store, storage_error};
@@ -49,7 +49,7 @@ impl Hive {
 
     fn table(&self, name: Name, location: &str, new: Option<Placement>, options: &Options) -> Result<Arc<dyn Store>> {
         let files = storage::open(plain_location(location), options)?;
-        Ok(Arc::new(Kept(HiveTable { hive: self.clone(), name, files, new, cancel: options.cancel.clone() })))
+        Ok(Arc::new(CatalogStore(HiveTable { hive: self.clone(), name, files, new, cancel: options.cancel.clone() })))
     }
 }
 

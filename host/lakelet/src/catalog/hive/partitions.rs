@@ -6,8 +6,8 @@ use super::arguments;
 use super::client::{Client, Fault};
 use super::entry::{TableEntry, now};
 use super::thrift::Record;
-use crate::catalog::kept::fact;
 use crate::catalog::name::Name;
+use crate::catalog::store::fact;
 use crate::storage::{Context, Failure, Outcome};
 use crate::{Error, Result};
 

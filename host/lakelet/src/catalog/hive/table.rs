@@ -9,8 +9,8 @@ use super::entry::{Placement, TableEntry};
 use super::partitions::Partition;
 use super::thrift::{Properties, Record};
 use super::{Hive, arguments};
-use crate::catalog::kept::{Entry, Keeper, json_object, read_optional};
 use crate::catalog::name::Name;
+use crate::catalog::store::{CatalogTable, Entry, json_object, read_optional};
 use crate::catalog::{as_failure, exists, no_table};
 use crate::storage::{Context, Outcome, PublishOutcome, Store};
 use crate::{CancelToken, Result};
@@ -124,7 +124,7 @@ impl HiveTable {
     }
 }
 
-impl Keeper for HiveTable {
+impl CatalogTable for HiveTable {
     fn files(&self) -> Outcome<Arc<dyn Store>> {
         Ok(Arc::clone(&self.files))
     }

@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 use self::client::Client;
 use self::table::RestTable;
 use super::config::Config;
-use super::kept::{Kept, read_optional};
 use super::name::Name;
 use super::purge::Purge;
+use super::store::{CatalogStore, read_optional};
 use super::warehouse::refuse_own_path;
 use super::{Backend, Located, exists, no_database, no_table, require};
 use crate::session::{Definition, Session};
@@ -98,7 +98,7 @@ impl Backend for Rest {
     }
 
     fn open_table(&self, name: &Name, options: &Options) -> Result<Arc<dyn Store>> {
-        Ok(Arc::new(Kept(RestTable::open(self.client(options)?, name, options)?)))
+        Ok(Arc::new(CatalogStore(RestTable::open(self.client(options)?, name, options)?)))
     }
 
     /// Only the catalog knows where the files will lie, so the table is made at once, `deferred` or not.

@@ -10,8 +10,8 @@ use super::Description;
 use super::client::{Answer, Client, parse};
 use super::vended::{Lease, served_options};
 use crate::catalog::credentials::plain_location;
-use crate::catalog::kept::{Entry, Keeper, fact, json_object, read_optional};
 use crate::catalog::name::{Name, check_part};
+use crate::catalog::store::{CatalogTable, Entry, fact, json_object, read_optional};
 use crate::catalog::{Branches, as_failure, exists, no_table, require};
 use crate::storage::{self, CatalogAnswer, Context, Failure, Outcome, PublishOutcome, Store};
 use crate::sync::lock;
@@ -118,7 +118,7 @@ impl RestTable {
     }
 }
 
-impl Keeper for RestTable {
+impl CatalogTable for RestTable {
     fn files(&self) -> Outcome<Arc<dyn Store>> {
         self.current_files().map_err(as_failure)
     }

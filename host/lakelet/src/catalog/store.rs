@@ -11,7 +11,7 @@ use crate::storage::{
 };
 
 /// What a catalog does for one table.
-pub(super) trait Keeper: Send + Sync {
+pub(super) trait CatalogTable: Send + Sync {
     /// Asked before every call, since credentials may have changed.
     fn files(&self) -> Outcome<Arc<dyn Store>>;
 
@@ -75,9 +75,9 @@ pub(super) fn fact<'a>(context: &'a Context, name: &str) -> Option<&'a str> {
     context.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
 }
 
-pub(super) struct Kept<K>(pub K);
+pub(super) struct CatalogStore<K>(pub K);
 
-impl<K: Keeper> Kept<K> {
+impl<K: CatalogTable> CatalogStore<K> {
     fn each<R, T>(&self, requests: Vec<R>, ask: impl FnOnce(&dyn Store, Vec<R>) -> Vec<Outcome<T>>) -> Vec<Outcome<T>> {
         match self.0.files() {
             Ok(files) => ask(&*files, requests),
@@ -93,7 +93,7 @@ impl<K: Keeper> Kept<K> {
     }
 }
 
-impl<K: Keeper> Store for Kept<K> {
+impl<K: CatalogTable> Store for CatalogStore<K> {
     fn url(&self) -> Option<String> {
         self.0.files().ok()?.url()
     }
