@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use crate::storage::{FailureKind, redact};
+use crate::storage::redact;
 
 /// What no message may contain. Credentials that are fetched later join it.
 pub(super) type Secrets = Arc<Mutex<Vec<String>>>;
@@ -13,15 +13,11 @@ const QUOTATIONS: [&str; 5] = [", message:", ". Stderr:", ", stderr=<", ", body=
 
 /// Why a request has no credentials.
 #[derive(Debug)]
-pub(super) struct NoCredentials {
-    /// The component tries again after `Failed`, and not after `Denied`.
-    pub kind: FailureKind,
-    message: String,
-}
+pub(super) struct NoCredentials(String);
 
 impl NoCredentials {
     /// `source` says where they should have come from.
-    pub fn error(source: &str, error: &(dyn std::error::Error + 'static), may_pass: bool) -> object_store::Error {
+    pub fn error(source: &str, error: &(dyn std::error::Error + 'static)) -> object_store::Error {
         let mut causes = Vec::new();
         for cause in std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string) {
             let after_code = cause.find("Exception: ").map(|at| at + "Exception".len());
@@ -36,14 +32,13 @@ impl NoCredentials {
             }
         }
         let message = format!("{source} gave no credentials: {}", redact(&causes.join(": "), &[]));
-        let kind = if may_pass { FailureKind::Failed } else { FailureKind::Denied };
-        object_store::Error::Generic { store: "credentials", source: Box::new(Self { kind, message }) }
+        object_store::Error::Generic { store: "credentials", source: Box::new(Self(message)) }
     }
 }
 
 impl fmt::Display for NoCredentials {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.0)
     }
 }
 

@@ -24,8 +24,8 @@ fn is_missing_bucket(text: &str) -> bool {
 
 /// Never `not-found`, which only a read may conclude.
 pub(super) fn cause(error: &Error, secrets: &[String]) -> (FailureKind, String) {
-    if let Some(missing) = causes(error).find_map(|cause| cause.downcast_ref::<NoCredentials>()) {
-        return (missing.kind, redact(&missing.to_string(), secrets));
+    if let Some(missing) = causes(error).find(|cause| cause.is::<NoCredentials>()) {
+        return (FailureKind::Failed, redact(&missing.to_string(), secrets));
     }
     let text = error.to_string();
     let status = text.split_once(STATUS).map(|(_, rest)| rest.split(':').next().unwrap_or(rest));

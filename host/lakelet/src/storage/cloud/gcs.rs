@@ -107,7 +107,7 @@ impl CredentialProvider for Federated {
                 if let Ok(anew) = (self.build)(self.description.clone()) {
                     *lock(&self.current) = anew;
                 }
-                Err(NoCredentials::error("Google's token exchange", &error, error.is_transient()))
+                Err(NoCredentials::error("Google's token exchange", &error))
             }
         }
     }

@@ -82,8 +82,7 @@ impl CredentialProvider for Renewing {
                 old.renewal = renewal_before(old.end);
                 Ok(Arc::clone(&old.credential))
             }
-            // The SDK has retried already, so only a source that once worked is worth waiting for.
-            (Err(error), old) => Err(NoCredentials::error(&source, &error, old.is_some())),
+            (Err(error), _) => Err(NoCredentials::error(&source, &error)),
         }
     }
 }
