@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 import time
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +34,8 @@ class Aws:
         self.issued = {"AccessKeyId": key, "SecretAccessKey": secret, "SessionToken": token}
         self.environment = {
             "HOME": str(home),
+            # Or the new home would have the component compiled again.
+            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
             "AWS_CONFIG_FILE": str(home / "config"),
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_ALLOW_HTTP": "true",
