@@ -66,9 +66,12 @@ pub fn keys() -> String {
     text.extend(keys.iter().map(|(name, (key, form))| format!("  [\"{name}\", [\"{key}\", \"{form}\"]],\n")));
     text += "]);\n";
     for (constant, name) in DEALT_OUT {
-        let names = members(find(name).unwrap()).into_iter().map(|member| camel_case(member.name));
+        let names: Vec<_> = members(find(name).unwrap()).into_iter().map(|member| camel_case(member.name)).collect();
         text += &format!("\n/** The members of `{}`. */\n", name.replace("Settings", "Options"));
-        text += &format!("export const {constant} = [{}] as const;\n", quoted(names, ", "));
+        let line = |items: String| format!("export const {constant} = [{items}] as const;\n");
+        // As the formatter breaks a long line.
+        let short = Some(line(quoted(&names, ", "))).filter(|line| line.trim_end().len() <= 120);
+        text += &short.unwrap_or_else(|| line(format!("\n  {},\n", quoted(&names, ",\n  "))));
     }
     text
 }
