@@ -148,17 +148,21 @@ pub(super) fn find_ledger(table: &Table, head: &Head) -> Result<Ledger> {
     sightings.update(table, &mut ledger.jobs, starts_log).map(|()| ledger)
 }
 
-/// The ledger as it stands after these snapshots, the oldest of which comes first.
-pub fn ledger_after(table: &Table, mut ledger: Option<Ledger>, snapshots: &[Snapshot]) -> Result<Ledger> {
+/// The ledger as it stands after these snapshots, the oldest of which comes first. With `starts_log`, other engines'
+/// snapshots may be missing between the ledger and them.
+pub fn ledger_after(
+    table: &Table,
+    (mut ledger, mut starts_log): (Ledger, bool),
+    snapshots: &[Snapshot],
+) -> Result<Ledger> {
     let mut sightings = Sightings::default();
     for snapshot in snapshots.iter().rev() {
         if let Some(note) = Note::of(snapshot)? {
-            ledger = Some(note.ledger);
+            (ledger, starts_log) = (note.ledger, false);
             break;
         }
         sightings.add(table, snapshot);
     }
-    let (starts_log, mut ledger) = (ledger.is_none(), ledger.unwrap_or_default());
     sightings.update(table, &mut ledger.jobs, starts_log).map(|()| ledger)
 }
 

@@ -190,7 +190,7 @@ impl Run<'_> {
             needed.add_state(self.table, snapshot)?;
         }
         let mut checksums = earlier.checksums;
-        let ledger = ledger_after(self.table, (!checksums.is_empty()).then_some(earlier.ledger), snapshots)?;
+        let ledger = ledger_after(self.table, (earlier.ledger, checksums.is_empty()), snapshots)?;
         checksums.pop();
         checksums.extend(snapshots.iter().map(Snapshot::checksum));
         checksums.drain(..checksums.len().saturating_sub(MOST_CHECKSUMS));
