@@ -105,7 +105,8 @@ def test_a_key_in_two_partitions(java, lakelet, table):
     assert "are in another bucket too" in problems(lakelet, table)
 
     mark_stopped(lakelet, table, job)
-    assert repair(lakelet, table)["keys_in_two_buckets"] == 1
+    report = repair(lakelet, table)
+    assert (report["keys_in_two_buckets"], report["keys_guessed"]) == (1, 0)
     assert sorted(java.rows(table), key=lambda row: row["k"])[0] == {"k": 1, "p": 1, "v": 2}
     java.write(table, rows([1], 3, p=3))
     assert pairs(java.rows(table)) == [(1, 3), (100, 0)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::buckets::{Bucket, Key};
 use crate::base::error::{Error, Result};
-use crate::format::manifest::SOURCE_COMPACT;
+use crate::format::manifest::{Entry, SOURCE_COMPACT};
 use crate::format::paths;
 use crate::model::schema::{BucketMode, EngineKind, EngineOptions, Layout};
 use crate::rows::sort_merge::retracts;
@@ -64,13 +64,21 @@ struct Survey<'a> {
     layout: &'a Layout,
     rules: EngineOptions,
     group: &'a [Bucket],
+    /// The hashes of the keys that are in two buckets, each with the place of a file of level 0 that has it.
+    on_level_zero: BTreeSet<(i32, usize)>,
     damage: Damage,
 }
 
 /// The hashes are taken in as many slices as `memory` calls for, and each slice reads the keys again.
 pub fn survey(table: &Table, layout: &Layout, group: &[Bucket], memory: u64) -> Result<Damage> {
-    let mut survey =
-        Survey { table, layout, rules: EngineOptions::new(&layout.schema)?, group, damage: Damage::default() };
+    let mut survey = Survey {
+        table,
+        layout,
+        rules: EngineOptions::new(&layout.schema)?,
+        group,
+        on_level_zero: BTreeSet::new(),
+        damage: Damage::default(),
+    };
     let rows = group.iter().flat_map(|bucket| &bucket.files).map(|entry| entry.file.rows);
     let listed = survey.check_index_files()?;
     let count = if survey.is_assigned() { rows.fold(listed, u64::saturating_add) } else { 0 };
@@ -79,6 +87,7 @@ pub fn survey(table: &Table, layout: &Layout, group: &[Bucket], memory: u64) -> 
     for slice in 0..slices {
         let mut sightings = survey.sightings(&|hash| hash as u32 % slices == slice)?;
         sightings.sort_unstable();
+        survey.locate(&sightings)?;
         sightings.chunk_by(|a, b| a.hash == b.hash).for_each(|same| survey.judge(same));
         if survey.damage.bytes() > memory / 2 {
             let folder = paths::bucket_folder(layout, &group[0].id.0, group[0].id.1)?;
@@ -169,8 +178,7 @@ impl Survey<'_> {
             }
             let deletions = Deletions::new(layout, &bucket.index)?;
             for entry in bucket.files.iter().filter(|entry| deletions.masks(&entry.file.name)) {
-                let hashes =
-                    Keys::of_files(table, layout, std::slice::from_ref(entry))?.into_iter().flat_map(|it| it.hashes);
+                let hashes = self.hashes_in(entry)?.into_iter();
                 all.extend(hashes.filter(|&hash| is_wanted(hash)).map(|hash| sign(Sign::InFile, hash)));
             }
             if let Some(file) = bucket.hash_index().filter(|_| !self.damage.unreadable.contains(&place)) {
@@ -184,6 +192,27 @@ impl Survey<'_> {
             }
         }
         Ok(all)
+    }
+
+    /// Sequence numbers alone do not tell a row's file, since a stale writer uses again those of others.
+    fn locate(&mut self, sorted: &[Sighting]) -> Result<()> {
+        let same_keys = sorted.chunk_by(|a, b| (a.hash, a.kind, a.fingerprint) == (b.hash, b.kind, b.fingerprint));
+        let copies = same_keys.filter(|same| same.len() > 1 && same[0].kind == Sign::Row).flatten();
+        let (hashes, buckets): (BTreeSet<_>, BTreeSet<_>) = copies.map(|it| (it.hash, it.bucket as usize)).unzip();
+        self.on_level_zero.clear();
+        for Bucket { files, places, .. } in buckets.into_iter().map(|bucket| &self.group[bucket]) {
+            for (entry, &place) in files.iter().zip(places).filter(|(entry, _)| entry.file.level == 0) {
+                let held = self.hashes_in(entry)?.into_iter().filter(|hash| hashes.contains(hash));
+                self.on_level_zero.extend(held.map(|hash| (hash, place)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Of masked rows too.
+    fn hashes_in(&self, entry: &Entry) -> Result<Vec<i32>> {
+        let keys = Keys::of_files(self.table, self.layout, std::slice::from_ref(entry))?;
+        Ok(keys.into_iter().flat_map(|keys| keys.hashes).collect())
     }
 
     /// Takes all sightings of one hash, in their order.
@@ -256,8 +285,10 @@ impl Survey<'_> {
     /// only until a compaction touches its file.
     fn written_at(&self, copy: &Sighting) -> (Option<usize>, usize) {
         let Bucket { files, places, .. } = &self.group[copy.bucket as usize];
-        let candidates = files.iter().map(|entry| &entry.file).zip(places.iter().copied()).filter(|(file, _)| {
-            file.level == copy.level && (file.min_sequence..=file.max_sequence).contains(&copy.sequence)
+        let candidates = files.iter().map(|entry| &entry.file).zip(places.iter().copied()).filter(|(file, place)| {
+            file.level == copy.level
+                && (file.level > 0 || self.on_level_zero.contains(&(copy.hash, *place)))
+                && (file.min_sequence..=file.max_sequence).contains(&copy.sequence)
         });
         let is_in_order = !self.layout.schema.options.flag("manifest-sort.enabled", false).unwrap_or(true);
         let earliest = candidates.clone().map(|(file, place)| {
