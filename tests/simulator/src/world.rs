@@ -83,8 +83,6 @@ pub struct World {
     /// The operations that have won a freed id, and every snapshot that really had one.
     sleepers: Vec<usize>,
     real_snapshots: BTreeMap<String, Vec<u8>>,
-    /// The operations whose snapshots the job has replaced.
-    replaced: Vec<usize>,
     /// Whether each change of the schema took effect, if its actor was told.
     pub alters: Vec<Option<bool>>,
 }
@@ -108,7 +106,6 @@ impl World {
             history: History::default(),
             sleepers: Vec::new(),
             real_snapshots: BTreeMap::new(),
-            replaced: Vec::new(),
             alters: Vec::new(),
         }
     }
@@ -143,7 +140,7 @@ impl World {
         let text = String::from_utf8_lossy(&bytes);
         let compacts = text.contains("COMPACT");
         // The empty snapshot that follows one which was replaced.
-        let is_fence = self.replaced.contains(&operation) && text.contains("APPEND") && !text.contains("transactions");
+        let is_fence = self.has_job && text.contains("APPEND") && !text.contains("transactions");
         if self.sabotage == Some(Sabotage::FreedIds) && path.starts_with("snapshot/") {
             self.real_snapshots.entry(path.to_owned()).or_insert(bytes.clone());
         }
@@ -176,7 +173,7 @@ impl World {
         self.put(&Snapshot::path(id), bytes);
         match self.log.get_mut(id as usize - 1) {
             Some(maker) => {
-                self.replaced.push(std::mem::replace(maker, operation));
+                *maker = operation;
                 self.count("snapshots replaced", 1);
             }
             None => self.log.push(operation),
@@ -215,6 +212,7 @@ impl World {
             return Some(String::from_utf8(bytes).unwrap().replace("users", "hidden").into_bytes());
         }
         if self.sabotage == Some(Sabotage::LiveWriters)
+            && path.starts_with("snapshot/")
             && let Ok(snapshot) = Snapshot::parse(path, &bytes)
             && snapshot.commit_user == crate::job::USER
         {
