@@ -188,6 +188,16 @@ def test_idempotency_keys_survive_javas_expiry(lakelet, java, table):
     assert sorted(row["id"] for row in java.rows(table) if row["v"] == "a") == list(range(71))
 
 
+def test_our_expiry_after_javas_keeps_an_identifier(lakelet, java, table):
+    lakelet.create(table, APPEND)
+    lakelet.write(table, rows("a", 1), *ONCE)
+    lose_our_snapshots(java, table)
+    java.write(table, rows("java", 8))
+    assert lakelet.json("expire", table, "--keep=1")["snapshots"] == 1
+    assert lakelet.write(table, rows("a", 1), *ONCE)["duplicate"]
+    assert_same_rows(java.rows(table), rows("a", 1) + rows("java", 8, 9))
+
+
 def test_an_identifier_survives_a_crash_and_javas_expiry(lakelet, java, table):
     lakelet.create(table, APPEND)
     lakelet.write(table, rows("a", 1), *ONCE)
