@@ -122,6 +122,21 @@ def test_a_key_table_shows_its_last_full_compaction(lakelet, table):
     expect(table, labelled("a", 1) + labelled("b", 2))
 
 
+def test_each_snapshot_of_each_operation_gets_its_version(lakelet, table):
+    options = ICEBERG | {"bucket": 1, "num-sorted-run.compaction-trigger": 2}
+    lakelet.create(table, Definition("id INT, v STRING", "id", options=options))
+    for value in "abc":
+        lakelet.write(table, [{"id": 1, "v": value}])
+    assert "COMPACT" in table.commit_kinds()
+    lakelet.run("compact", table, "--rewrite")
+    lakelet.run("rollback", table, "--snapshot=1")
+    lakelet.run("rescale", table, "--buckets=2")
+    lakelet.run("abort", table, lakelet.prepare(table, [{"id": 2, "v": "d"}]))
+    versions = {path for path in table.objects("metadata") if path.endswith(".metadata.json")}
+    assert versions == {f"metadata/v{it}.metadata.json" for it in table.snapshot_ids()}
+    assert in_iceberg(table).to_pylist() == [{"id": 1, "v": "a"}]
+
+
 def test_racing_writers_leave_it_current_and_old_versions_go(lakelet, table):
     lakelet.create(table, PLAIN)
     with ThreadPoolExecutor(4) as pool:

@@ -99,9 +99,11 @@ def test_a_key_in_two_partitions(java, lakelet, table):
     lakelet.create(table, Definition("k INT, p INT, v INT", "k", "p"))
     with Job(java, table) as job:
         job.write(rows([100], 0, p=1))
+        # The job's next row gets this one's sequence number again.
+        lakelet.write(table, rows([101], 0, p=1), BESIDE)
         lakelet.write(table, rows([1], 1, p=2), BESIDE)
         job.write(rows([1], 2, p=1))
-    assert len(java.rows(table)) == 3
+    assert len(java.rows(table)) == 4
     assert "are in another bucket too" in problems(lakelet, table)
 
     mark_stopped(lakelet, table, job)
@@ -109,7 +111,7 @@ def test_a_key_in_two_partitions(java, lakelet, table):
     assert (report["keys_in_two_buckets"], report["keys_guessed"]) == (1, 0)
     assert sorted(java.rows(table), key=lambda row: row["k"])[0] == {"k": 1, "p": 1, "v": 2}
     java.write(table, rows([1], 3, p=3))
-    assert pairs(java.rows(table)) == [(1, 3), (100, 0)]
+    assert pairs(java.rows(table)) == [(1, 3), (100, 0), (101, 0)]
 
 
 def test_a_guess_is_named(java, lakelet, table):
