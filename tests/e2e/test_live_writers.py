@@ -2,11 +2,14 @@
 
 import json
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
+import apsw
 import pytest
 
+from harness.databases import connect_sqlite, declare
 from harness.jobs import Job
+from harness.python_host import opened, package
 from harness.readers import assert_same_rows
 from harness.tables import Definition
 
@@ -187,6 +190,32 @@ def test_a_partition_that_it_writes_does_not_expire(lakelet, table, start, refus
     refused(job, "expire")
     assert lakelet.write(table, rows(1, p="2999-01-01"))["expiry"] is None
     assert lakelet.json("expire", table, FLAG)["partitions"] == [{"p": "2001-01-01"}]
+
+
+def test_python_has_the_setting(java, table, start):
+    start(FIXED).write(rows(1))
+    for call in opened(table).write, opened(table).merge:
+        with pytest.raises(package().ConflictError) as refusal:
+            call(rows(2))
+        assert refusal.value.setting == "beside-live-writer"
+    opened(table).write(rows(2), beside_live_writer=True)
+    opened(table).merge(rows(3), beside_live_writer=True)
+    assert_same_rows(java.rows(table), rows(1, 2, 3))
+
+
+def test_sqlite_has_the_setting_and_reads_its_own_rows(java, table, start):
+    job = start(VECTORS)
+    job.write(rows(1))
+    with closing(connect_sqlite()) as db:
+        declare(db, table)
+        with pytest.raises(apsw.Error, match=job.user):
+            db.execute("INSERT INTO t VALUES (1, 2, 0)")
+    with closing(connect_sqlite()) as db:
+        declare(db, table, beside_live_writer="true")
+        db.execute("BEGIN; INSERT INTO t VALUES (1, 2, 0)")
+        assert db.execute("SELECT count(*) FROM t").fetchall() == [(2,)]
+        db.execute("COMMIT")
+    assert_same_rows(java.rows(table), rows(1, 2))
 
 
 def test_a_job_that_begins_after_prepare_is_seen(lakelet, java, table, start):

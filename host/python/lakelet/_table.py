@@ -112,10 +112,13 @@ class Table(Upkeep):
         with self._place.borrow() as table:
             return pyarrow.schema(table.schema())
 
-    def merge_schema(self, schema: str | ArrowSchema) -> AlterReport:
+    def merge_schema(
+        self, schema: str | ArrowSchema, *, beside_live_writer: bool | None = None
+    ) -> AlterReport:
         """Adds and widens columns until the table can hold these."""
+        settings = encode({"beside_live_writer": beside_live_writer})
         with self._place.borrow() as table:
-            return decode(AlterReport, table.merge_schema(columns_of(schema), encode()))
+            return decode(AlterReport, table.merge_schema(columns_of(schema), settings))
 
     def write(self, data: ArrowData | Files, **settings: Unpack[Writing]) -> CommitReport:
         """Appends or upserts rows as one atomic commit. They are streamed, not collected.
@@ -147,6 +150,7 @@ class Table(Upkeep):
         *,
         delete: bool = False,
         memory: Size | None = None,
+        beside_live_writer: bool | None = None,
         **decoding: Unpack[Decoding],
     ) -> CommitReport:
         """Updates the rows that match and inserts the rest, or deletes those that match.
@@ -155,6 +159,7 @@ class Table(Upkeep):
         """
         settings: dict[str, Any] = {"merge": True} if on is None else {"on": on}
         settings |= {"row_kind": "delete" if delete else None, "memory": memory}
+        settings["beside_live_writer"] = beside_live_writer
         return self._write(data, {**settings, **decoding})
 
     def truncate(

@@ -222,14 +222,16 @@ impl Transaction {
             self.note_read(&*draft.table.describe()?);
         }
         if draft.journal_length < self.journal.len() {
-            let no_upkeep = Settings::new().with("compact", false).with("expire", false);
+            // No other engine sees a draft. The real commit is where a live writer is refused.
+            let unseen = Settings::new().with("beside-live-writer", true);
+            let no_upkeep = unseen.clone().with("compact", false).with("expire", false);
             // Missing columns are allowed here, so that they fail the commit and not a read.
             let writer = draft.table.writer(&self.target.writer.clone().with("missing-columns", "null"))?;
             let mut writer = self.fill(writer, draft.journal_length, connection)?;
             let report = draft.table.committer(&no_upkeep)?.commit_writer(&mut writer, &Settings::new())?;
             (draft.journal_length, draft.commits) = (self.journal.len(), draft.commits + 1);
             if !report.visible || draft.commits % DRAFT_COMMITS == 0 {
-                draft.table.compact(&Settings::new())?;
+                draft.table.compact(&unseen)?;
             }
         }
         Ok(Some(self.draft.insert(draft).table.clone()))
