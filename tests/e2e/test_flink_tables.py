@@ -101,7 +101,7 @@ def test_no_changelog_gets_an_instant_of_an_unknown_zone(lakelet, new_york, tabl
     new_york.create(table, Definition(f"id INT, z {INSTANT}", "id", options=options))
     old, new = ({"id": 1, "z": time} for time in MOMENTS[:2])
     new_york.write(table, [old])
-    assert LEGACY in lakelet.write(table, [new])["compaction"]["error"]["message"]
+    assert LEGACY in lakelet.write(table, [new])["compaction"]["error"]
     new_york.compact(table)
     changes = [(change["_kind"], change["z"]) for change in new_york.changes(table)]
     assert changes == [("+I", old["z"]), ("-U", old["z"]), ("+U", new["z"])]
