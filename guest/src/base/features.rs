@@ -26,10 +26,11 @@ pub enum Feature {
     Blob,
     Iceberg,
     Sketches,
+    Expressions,
 }
 
 impl Feature {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Orc,
         Self::Avro,
         Self::RowFormat,
@@ -41,6 +42,7 @@ impl Feature {
         Self::Blob,
         Self::Iceberg,
         Self::Sketches,
+        Self::Expressions,
     ];
 
     /// Its cargo feature, and whether that is on. The linker drops the code behind a test of one that is off.
@@ -57,6 +59,7 @@ impl Feature {
             Self::Blob => ("blob", cfg!(feature = "blob")),
             Self::Iceberg => ("iceberg", cfg!(feature = "iceberg")),
             Self::Sketches => ("sketches", cfg!(feature = "sketches")),
+            Self::Expressions => ("expressions", cfg!(feature = "expressions")),
         }
     }
 

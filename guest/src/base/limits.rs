@@ -24,6 +24,18 @@ pub const MAX_JSON_NESTING: usize = 128;
 /// Bytes of a schema written as SQL.
 pub const MAX_SCHEMA_BYTES: usize = 4 << 20;
 
+/// Bytes of an expression's text.
+pub const MAX_EXPRESSION_BYTES: usize = 1 << 20;
+
+/// Words, values and signs in an expression.
+pub const MAX_EXPRESSION_TOKENS: usize = 100_000;
+
+/// Levels of operators, functions and parentheses in an expression. A chain of AND or of OR is one level.
+pub const MAX_EXPRESSION_DEPTH: usize = 100;
+
+/// Bytes of a pattern of LIKE, or of a regular expression.
+pub const MAX_PATTERN_BYTES: usize = 4096;
+
 /// Bytes of one piece of a commit message.
 pub const MAX_MESSAGE_PIECE_BYTES: usize = 8 << 20;
 

@@ -17,6 +17,13 @@ export type PartitionValue = string | number | bigint | boolean;
 /** Selects partitions by column: one value, or any of several. Null is the table's `partition.default-name`. */
 export type Partitions = Record<string, PartitionValue | readonly PartitionValue[]>;
 
+/** A whole number is an integer, and a `Date` is an instant. Text is read as the type that it is compared with. */
+export type Parameter = string | number | bigint | boolean | Date | Uint8Array | null;
+
+/** Values by the names of their placeholders, or in the order of `$1`, `$2` and so on. An array is a list for IN. */
+export type Parameters =
+  Record<string, Parameter | readonly Parameter[]> | readonly (Parameter | readonly Parameter[])[];
+
 export interface Definition extends Omit<Declared.CreateOptions, "location" | "locked"> {
   /** Such as `id BIGINT NOT NULL, tags ARRAY<STRING>`, or an Arrow IPC stream, of which only the schema is read. */
   schema: string | Uint8Array;

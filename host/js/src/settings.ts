@@ -24,6 +24,28 @@ function family(name: string, prefix: string, members: unknown, selects: boolean
   });
 }
 
+function typed(name: string, value: unknown): string {
+  if (value === null) return "null";
+  if (typeof value === "string") return `text:${value}`;
+  if (typeof value === "boolean") return `boolean:${String(value)}`;
+  if (typeof value === "bigint" || Number.isSafeInteger(value)) return `integer:${spelled(name, value)}`;
+  if (typeof value === "number") return `double:${String(value)}`;
+  if (value instanceof Date) return `instant:${value.toJSON() || "an invalid date"}`;
+  if (value instanceof Uint8Array) {
+    return `bytes:${Array.from(value, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
+  }
+  if (!Array.isArray(value)) throw invalid(`\`${name}\` is of no type that a parameter can have`);
+  return `list:${value.map((each) => typed(name, each).replace(/[%,]/g, encodeURIComponent)).join(",")}`;
+}
+
+function parameters(prefix: string, values: unknown): Settings {
+  if (!values || typeof values !== "object") throw invalid("`parameters` must be an object or an array");
+  return Object.entries(values).map(([name, value]) => {
+    const setting = prefix + (Array.isArray(values) ? String(Number(name) + 1) : name);
+    return [setting, typed(setting, value)];
+  });
+}
+
 /** Spells options as the component's settings. It refuses any that it does not know. */
 export function settingsOf(options: object): Settings {
   return Object.entries(options).flatMap(([name, value]: [string, unknown]): Settings => {
@@ -31,6 +53,7 @@ export function settingsOf(options: object): Settings {
     const [key, form] = KEYS.get(name) ?? [name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`), "value"];
     if (form === "value") return [[key, spelled(name, value)]];
     if (form === "repeated") return repeated(key, value);
+    if (form === "parameters") return parameters(key, value);
     if (form !== "names") return family(name, key, value, form === "partitions");
     if (!Array.isArray(value) || !value.every((column) => typeof column === "string" && !column.includes(","))) {
       throw invalid(`\`${name}\` must be an array of column names, none with a comma`);

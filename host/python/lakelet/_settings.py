@@ -7,6 +7,7 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
+from lakelet import _parameters
 from lakelet.contract import CommitSettings, CommitterSettings, TruncateSettings, WriterSettings
 from lakelet.errors import InvalidInputError
 
@@ -52,6 +53,8 @@ def _plain(value: object) -> object:
 def encode(*groups: Mapping[str, object]) -> str:
     """None stands for the default. Only a list of groups can repeat a name."""
     given = [{name: it for name, it in group.items() if it is not None} for group in groups]
+    for group in given:
+        group.update(_parameters.spelled(group.pop("parameters", ())))
     return json.dumps(given, default=_plain)
 
 

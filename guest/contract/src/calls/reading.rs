@@ -1,7 +1,7 @@
 //! Reading rows, and looking at snapshots and files.
 
 use crate::declare::{Topic, calls, reports, settings};
-use crate::{Format, Long, Names, Partition, Partitions, RecordCount, SnapshotId, Time};
+use crate::{Format, Long, Names, Parameters, Partition, Partitions, RecordCount, SnapshotId, Time};
 
 pub(super) const TOPIC: Topic =
     Topic { title: "Reading and inspecting", calls: CALLS, settings: SETTINGS, reports: REPORTS };
@@ -29,6 +29,14 @@ settings! {
         pub tag: Option<String> = "tag",
         /// Chooses the newest snapshot that is no later than this time.
         pub as_of: Option<Time> = "as-of",
+    }
+
+    /// Chooses rows by a condition.
+    pub struct Filter {
+        /// A condition in SQL, such as `day >= $first AND total > 100`. Only the rows for which it is true are meant.
+        pub r#where: Option<String> = "where",
+        /// The values of the placeholders, such as `$first` or `$1`, in the call's expressions.
+        pub parameters: Parameters = "parameter.",
     }
 
     /// What a reader gives.

@@ -18,6 +18,8 @@ Size: TypeAlias = str | int
 Duration: TypeAlias = str | timedelta
 Partitions: TypeAlias = Mapping[str, object]
 """For each column a value, or a list of any of several."""
+Parameters: TypeAlias = Mapping[str, object] | Sequence[object]
+"""Values by the names of their placeholders, or in the order of `$1`, `$2` and so on."""
 
 
 class FailedStep(TypedDict):

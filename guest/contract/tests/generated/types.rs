@@ -29,6 +29,7 @@ const IN_SETTINGS: &[Spelling] = &[
     row("Names", "readonly string[]", "Names", "columns"),
     row("Repeated", "string | readonly string[]", "str | Sequence[str]", "text, repeatable"),
     row("Partitions", "Partitions", "Partitions", "partition value"),
+    row("Parameters", "Parameters", "Parameters", "typed value"),
     row("TableOptions", "Record<string, string | number | boolean>", "Mapping[str, object]", "text"),
 ];
 

@@ -13,14 +13,14 @@ use crate::types::{Type, all_reports, all_settings, bases, find, is_settings, me
 const DEALT_OUT: [(&str, &str); 3] =
     [("PUBLISH", "PublishSettings"), ("COMMITTER", "CommitterSettings"), ("COMMIT", "CommitSettings")];
 
-const FORMS: [&str; 5] = ["value", "names", "repeated", "partitions", "record"];
+const FORMS: [&str; 6] = ["value", "names", "repeated", "partitions", "parameters", "record"];
 
 const SCRATCH: &str = "  /** An empty store for temporary data. Without one, that data waits in memory. */
   scratch?: Store;
 ";
 
 pub fn options() -> String {
-    let imports = r#"import type { Duration, Partitions, Size } from "../options.js";
+    let imports = r#"import type { Duration, Parameters, Partitions, Size } from "../options.js";
 import type { Store } from "../stores/store.js";"#;
     format!("// {NOTICE}\n\n{imports}\n{}{}", all_settings().map(interface).collect::<String>(), schema_change())
 }
@@ -54,6 +54,7 @@ pub fn keys() -> String {
             "Names" => "names",
             "Repeated" => "repeated",
             "Partitions" => "partitions",
+            "Parameters" => "parameters",
             "TableOptions" => "record",
             _ => "value",
         };

@@ -31,7 +31,9 @@ mod variant;
 #[cfg(test)]
 mod tests;
 
+pub use column::convert as convert_column;
 pub use defaults::{check_default, default_value};
+pub use fault::{quoted, shortened, without_row};
 pub use ipc::{peek_ipc, read_ipc, write_ipc};
 pub use json::count_json_rows;
 pub use kinds::{RowKindSource, RowRules};

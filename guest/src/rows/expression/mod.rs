@@ -1,0 +1,197 @@
+//! SQL expressions over columns. `docs/reference/expressions.md` states what they mean.
+//!
+//! A text is parsed (`parse`), bound to columns as a typed tree (`bind`, `tree`), and then run on batches of rows
+//! (`evaluate`). To skip rows unread, a condition is boiled down to a `Test` of single columns.
+
+mod bind;
+mod compare;
+mod evaluate;
+mod exact;
+mod functions;
+mod parse;
+mod set;
+mod skipping;
+mod source;
+mod tree;
+
+#[cfg(test)]
+#[cfg(feature = "expressions")]
+mod tests;
+
+use std::rc::Rc;
+
+use arrow_array::{ArrayRef, new_empty_array};
+use arrow_buffer::BooleanBuffer;
+use lakelet_contract::Parameters;
+use serde::{Deserialize, Serialize};
+
+pub use bind::Columns;
+pub use evaluate::ColumnAt;
+pub use set::ValueSet;
+pub use skipping::{Clause, Subject, Test};
+
+use self::bind::Binder;
+use self::evaluate::Rows;
+use self::functions::cast::converted;
+use self::source::Source;
+use self::tree::{Op, Tree};
+use crate::base::error::{Error, Result};
+use crate::base::features::require;
+use crate::model::types::{Field, TypeKind};
+use crate::rows::convert::{Names, without_row};
+
+/// What all the expressions of one call share.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statement {
+    parameters: Parameters,
+    /// Milliseconds since 1970.
+    now: i64,
+}
+
+impl Statement {
+    pub fn new(parameters: Parameters, now: i64) -> Self {
+        Self { parameters, now }
+    }
+
+    /// `setting` is the one that holds the text, and is named in errors.
+    pub fn expression(&self, setting: &str, text: &str, columns: &Columns) -> Result<Expression> {
+        require!(Expressions, for_setting(setting));
+        let source = Source::new(setting, text)?;
+        Binder::new(self, columns, &source).finish(&parse::expression(&source)?)
+    }
+
+    pub fn condition(&self, setting: &str, text: &str, columns: &Columns) -> Result<Condition> {
+        require!(Expressions, for_setting(setting));
+        let mut expression = self.expression(setting, text, columns)?;
+        let at = expression.tree.at;
+        expression.tree = bind::truth(expression.tree).map_err(|error| expression.source.locate(at, error))?;
+        Ok(Condition(expression))
+    }
+
+    /// Reads `name = expression, ...`, and leaves the names as they are written.
+    pub fn definitions(&self, setting: &str, text: &str, columns: &Columns) -> Result<Vec<(String, Expression)>> {
+        require!(Expressions, for_setting(setting));
+        let source = Source::new(setting, text)?;
+        let bind = |(name, value)| Ok((name, Binder::new(self, columns, &source).finish(&value)?));
+        parse::definitions(&source, columns.first_side())?.into_iter().map(bind).collect()
+    }
+
+    /// Each text is `column = expression, ...`, where the column is one of `targets`.
+    pub fn assignments(
+        &self,
+        setting: &str,
+        texts: &[String],
+        targets: &[Field],
+        columns: &Columns,
+    ) -> Result<Vec<Assignment>> {
+        require!(Expressions, for_setting(setting));
+        let names = Names::of_columns(targets.iter().map(|field| field.name.as_str()));
+        let mut all = Vec::<Assignment>::new();
+        for text in texts {
+            for (name, expression) in self.definitions(setting, text, columns)? {
+                let place = names.find(&name).map_err(|error| expression.locate(error))?;
+                if all.iter().any(|earlier| earlier.place == place) {
+                    return Err(expression.locate(Error::invalid("it is set twice").in_column(&targets[place].name)));
+                }
+                all.push(Assignment::new(expression, place, &targets[place])?);
+            }
+        }
+        Ok(all)
+    }
+}
+
+#[derive(Clone)]
+pub struct Expression {
+    tree: Tree,
+    source: Source,
+    columns: Rc<[usize]>,
+    reads_clock: bool,
+}
+
+impl Expression {
+    /// Absent for a bare NULL.
+    pub fn kind(&self) -> Option<&TypeKind> {
+        Some(&self.tree.kind).filter(|_| !self.tree.is_untyped())
+    }
+
+    /// The places of the columns that it reads, in rising order.
+    pub fn columns(&self) -> &[usize] {
+        &self.columns
+    }
+
+    /// Whether it calls `now()` or the like.
+    pub fn reads_clock(&self) -> bool {
+        self.reads_clock
+    }
+
+    /// An error that one row causes has that row.
+    pub fn evaluate(&self, rows: usize, column: ColumnAt) -> Result<ArrayRef> {
+        require!(Expressions);
+        Rows::new(&self.source, column, rows).values(&self.tree)?.spread(rows).map_err(|error| self.locate(error))
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        self.source.locate(self.tree.at, error)
+    }
+}
+
+/// An expression that is true, false or null.
+#[derive(Clone)]
+pub struct Condition(Expression);
+
+impl Condition {
+    /// The places of the columns that it reads, in rising order.
+    pub fn columns(&self) -> &[usize] {
+        self.0.columns()
+    }
+
+    pub fn reads_clock(&self) -> bool {
+        self.0.reads_clock
+    }
+
+    /// The rows for which it is true.
+    pub fn matches(&self, rows: usize, column: ColumnAt) -> Result<BooleanBuffer> {
+        require!(Expressions);
+        Rows::new(&self.0.source, column, rows).matching(&self.0.tree)
+    }
+
+    /// What every row passes that matches, or else every row that does not.
+    pub fn test(&self, matches: bool) -> Test {
+        Test::of(&self.0.source, &self.0.tree, matches)
+    }
+}
+
+/// A column's new value.
+#[derive(Clone)]
+pub struct Assignment {
+    pub place: usize,
+    pub expression: Expression,
+    field: Field,
+}
+
+impl Assignment {
+    /// Refuses a type that never fits the column, and a constant that does not.
+    pub fn new(expression: Expression, place: usize, field: &Field) -> Result<Self> {
+        require!(Expressions);
+        let assignment = Self { place, expression, field: field.clone() };
+        let sample = match &assignment.expression.tree.op {
+            Op::Constant(value) => value.clone(),
+            _ => new_empty_array(&assignment.expression.tree.kind.arrow_type()),
+        };
+        assignment.fit(&sample).map_err(without_row)?;
+        Ok(assignment)
+    }
+
+    /// Values of the column's own type.
+    pub fn evaluate(&self, rows: usize, column: ColumnAt) -> Result<ArrayRef> {
+        require!(Expressions);
+        self.fit(&self.expression.evaluate(rows, column).map_err(|error| error.in_column(&self.field.name))?)
+    }
+
+    fn fit(&self, values: &ArrayRef) -> Result<ArrayRef> {
+        converted(values, &self.field.data_type).map_err(|mut error| {
+            let below = error.place.column.take().unwrap_or_default();
+            self.expression.locate(error.in_column(format!("{}{below}", self.field.name)))
+        })
+    }
+}
