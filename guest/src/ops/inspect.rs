@@ -12,7 +12,7 @@ use crate::format::snapshot::{BATCH_IDENTIFIER, Snapshot};
 use crate::model::schema::Layout;
 use crate::model::types::Field;
 use crate::table::definition::{Obstacle, obstacles, row_rules, warnings};
-use crate::table::read::View;
+use crate::table::read::{Filter, View};
 use crate::table::transaction::note::Note;
 use crate::table::{Point, Scope, Table};
 
@@ -85,15 +85,19 @@ fn summary(snapshot: &Snapshot) -> SnapshotInfo {
 }
 
 pub fn files(table: &Table, settings: Settings) -> Result<Files> {
-    let FilesSettings { point, partition } = settings.parse()?;
+    let FilesSettings { point, partition, filter, limit } = settings.parse()?;
     let point = Point::from_settings(point)?;
     let View { head, layout } = View::chosen(table, &point)?;
     let scope = Scope::from_settings(&layout, partition)?;
-    let live = table.live_files(&layout, &head, &scope);
-    let mut entries = live.map_err(|error| table.unless_overtaken(head.id(), point.tag(), error))?;
+    let live = match Filter::if_built(&Filter::from_settings(table, &layout, filter)?) {
+        Some(filter) => filter.plan(&head, &scope).map(|plan| (plan.files, Some(plan.skipped))),
+        None => table.live_files(&layout, &head, &scope).map(|files| (files, None)),
+    };
+    let (mut entries, skipped) = live.map_err(|error| table.unless_overtaken(head.id(), point.tag(), error))?;
     entries.sort_by_cached_key(|entry| (paths::partition_values(&layout, &entry.partition).ok(), entry.bucket));
+    entries.truncate(limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX));
     let files = entries.iter().map(|entry| file(&layout, entry)).collect::<Result<Vec<_>>>()?;
-    Ok(Files { snapshot: head.0.map(|snapshot| snapshot.id), files })
+    Ok(Files { snapshot: head.0.map(|snapshot| snapshot.id), files, skipped })
 }
 
 fn file(layout: &Layout, entry: &Entry) -> Result<FileInfo> {

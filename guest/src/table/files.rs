@@ -119,7 +119,18 @@ impl Table {
         mut visit: impl FnMut(&Entry) -> Result<()>,
     ) -> Result<()> {
         let manifests = self.manifests(head)?;
-        let manifests: Vec<_> = manifests.iter().filter(|manifest| scope.may_be_in(layout, manifest)).collect();
+        let manifests = manifests.iter().filter(|manifest| scope.may_be_in(layout, manifest)).collect();
+        self.visit_live_in(layout, manifests, scope, &mut visit)
+    }
+
+    /// `manifests` are all of a snapshot's that may speak of the partitions that are wanted.
+    pub fn visit_live_in(
+        &self,
+        layout: &Layout,
+        manifests: Vec<&Manifest>,
+        scope: &Scope,
+        visit: &mut dyn FnMut(&Entry) -> Result<()>,
+    ) -> Result<()> {
         let mut deleted = BTreeSet::new();
         // If all will stay in the cache, one round trip serves both passes.
         let are_few = manifests.iter().map(|manifest| manifest.size).fold(0, u64::saturating_add) < GROUP_BYTES / 8;

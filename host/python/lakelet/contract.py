@@ -10,6 +10,8 @@ Size: TypeAlias = str | int
 Duration: TypeAlias = str | timedelta
 Partitions: TypeAlias = Mapping[str, object]
 """For each column a value, or a list of any of several."""
+Parameters: TypeAlias = Mapping[str, object] | Sequence[object]
+"""Values by the names of their placeholders, or in the order of `$1`, `$2` and so on."""
 
 
 class FailedStep(TypedDict):
@@ -200,7 +202,17 @@ class Point(TypedDict, total=False):
     """Chooses the newest snapshot that is no later than this time."""
 
 
-class Selection(TypedDict, total=False):
+class Filter(TypedDict, total=False):
+    """Chooses rows by a condition."""
+
+    where: str | None
+    """A condition in SQL, such as `day >= $first AND total > 100`. Only the rows for which it is
+    true are meant."""
+    parameters: Parameters | None
+    """The values of the placeholders, such as `$first` or `$1`, in the call's expressions."""
+
+
+class Selection(Filter, total=False):
     """What a reader gives."""
 
     columns: Names | None
@@ -223,11 +235,13 @@ class LogSettings(TypedDict, total=False):
     """The settings for listing snapshots."""
 
 
-class FilesSettings(Point, total=False):
+class FilesSettings(Point, Filter, total=False):
     """The settings for listing data files."""
 
     partition: Partitions | None
     """The partitions to list. The default is all of them."""
+    limit: int | None
+    """The most files to list."""
 
 
 class CompactSettings(TypedDict, total=False):
@@ -695,6 +709,19 @@ class FileInfo(TypedDict):
     """The version of the table's definition with which it was written."""
 
 
+class Skipped(TypedDict):
+    """What a condition rules out before any data file is opened."""
+
+    manifests: int
+    """How many manifests are not read. Their files are not among the other counts."""
+    files: int
+    """How many data files are not read."""
+    rows: int
+    """How many rows those files store."""
+    bytes: int
+    """Their size."""
+
+
 class Files(TypedDict):
     """The data files of a snapshot."""
 
@@ -702,6 +729,8 @@ class Files(TypedDict):
     """The snapshot, or null if the table has none."""
     files: list[FileInfo]
     """The files, by partition and bucket."""
+    skipped: NotRequired[Skipped]
+    """With `where`, what a scan would leave unread."""
 
 
 class Problem(TypedDict):

@@ -41,6 +41,8 @@ enum Target {
     Messages,
     /// Columns and types in SQL
     Types,
+    /// Conditions in SQL
+    Expressions,
     /// Input files without an extension, so that their format is sniffed
     #[cfg(feature = "inputs")]
     Inputs,
@@ -55,6 +57,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Target::Tables => tables::files(&corpus)?,
         Target::Messages => tables::messages(&corpus)?,
         Target::Types => texts::types(),
+        Target::Expressions => texts::expressions(),
         #[cfg(feature = "inputs")]
         Target::Inputs => inputs::inputs(&corpus)?,
     };

@@ -31,3 +31,8 @@ fn messages() {
 fn types() {
     damage_is_refused_or_harmless("types");
 }
+
+#[test]
+fn expressions() {
+    damage_is_refused_or_harmless("expressions");
+}

@@ -45,6 +45,7 @@ settings! {
         pub columns: Option<Names> = "columns",
         /// The partitions to read. The default is all of them.
         pub partition: Partitions = "partition.",
+        pub filter: Filter,
         /// The most rows to read.
         pub limit: Option<u64> = "limit",
         /// The default is `arrow`. `text` is Arrow with every value spelled as a string.
@@ -77,6 +78,9 @@ settings! {
         pub point: Point,
         /// The partitions to list. The default is all of them.
         pub partition: Partitions = "partition.",
+        pub filter: Filter,
+        /// The most files to list.
+        pub limit: Option<u64> = "limit",
     }
 }
 
@@ -115,6 +119,21 @@ reports! {
         pub snapshot: Option<u64>,
         /// The files, by partition and bucket.
         pub files: Vec<FileInfo>,
+        /// With `where`, what a scan would leave unread.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub skipped: Option<Skipped>,
+    }
+
+    /// What a condition rules out before any data file is opened.
+    pub struct Skipped {
+        /// How many manifests are not read. Their files are not among the other counts.
+        pub manifests: u64,
+        /// How many data files are not read.
+        pub files: u64,
+        /// How many rows those files store.
+        pub rows: u64,
+        /// Their size.
+        pub bytes: u64,
     }
 
     /// One data file.

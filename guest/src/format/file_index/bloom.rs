@@ -24,12 +24,7 @@ impl Bloom {
     }
 
     pub fn add(&mut self, kind: &TypeKind, value: &Datum) {
-        match value {
-            Datum::Null => {}
-            Datum::Int(value) => self.add_hash(wang_hash(*value as i64)),
-            Datum::Float(value) => self.add_hash(wang_hash(float_bits(kind, *value))),
-            Datum::Bytes(bytes) => self.add_hash(xxh64(bytes, 0)),
-        }
+        hash_of(kind, value).into_iter().for_each(|hash| self.add_hash(hash));
     }
 
     pub fn append(&mut self, later: Self) {
@@ -64,15 +59,36 @@ impl Bloom {
         std::mem::take(&mut self.waiting).into_iter().for_each(|hash| self.set_bits(hash));
     }
 
-    /// Double hashing with the two halves, in the signed arithmetic of Java's `BloomFilter64`.
     fn set_bits(&mut self, hash: u64) {
-        let (mut probe, step) = (hash as i32, (hash >> 32) as i32);
-        for _ in 0..self.probes {
-            probe = probe.wrapping_add(step);
-            let bit = probe.max(!probe) as u32 % (self.bytes * 8);
-            self.filter[bit as usize / 8] |= 1 << (bit % 8);
-        }
+        bits_of(hash, self.probes, self.bytes).for_each(|bit| self.filter[bit as usize / 8] |= 1 << (bit % 8));
     }
+}
+
+/// `stored` is the count of probes, and then the filter.
+pub(super) fn may_contain(stored: &[u8], kind: &TypeKind, value: &Datum) -> bool {
+    let (Some(([0, 0, 0, probes], filter @ [_, ..])), Some(hash)) = (stored.split_first_chunk(), hash_of(kind, value))
+    else {
+        return true;
+    };
+    bits_of(hash, (*probes).into(), filter.len() as u32).all(|bit| filter[bit as usize / 8] & 1 << (bit % 8) != 0)
+}
+
+fn hash_of(kind: &TypeKind, value: &Datum) -> Option<u64> {
+    match value {
+        Datum::Null => None,
+        Datum::Int(value) => Some(wang_hash(*value as i64)),
+        Datum::Float(value) => Some(wang_hash(float_bits(kind, *value))),
+        Datum::Bytes(bytes) => Some(xxh64(bytes, 0)),
+    }
+}
+
+/// Double hashing with the two halves, in the signed arithmetic of Java's `BloomFilter64`.
+fn bits_of(hash: u64, probes: u32, bytes: u32) -> impl Iterator<Item = u32> {
+    let (mut probe, step) = (hash as i32, (hash >> 32) as i32);
+    (0..probes).map(move |_| {
+        probe = probe.wrapping_add(step);
+        probe.max(!probe) as u32 % (bytes * 8)
+    })
 }
 
 /// Thomas Wang's 64-bit mix, but with shifts that keep the sign, as Paimon has it.

@@ -2,10 +2,13 @@
 
 mod bitmap;
 mod bloom;
+mod read;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use serde::{Deserialize, Serialize};
+
+pub use read::StoredIndexes;
 
 use self::bitmap::Bitmap;
 use self::bloom::Bloom;

@@ -1,7 +1,8 @@
-//! The rows of a file that may hold given keys, by the bounds of its row groups and pages.
+//! The rows of a file that may hold given values, by the bounds of its row groups and pages.
 
 use std::ops::Range;
 
+use arrow_schema::DataType as Arrow;
 use parquet::arrow::arrow_reader::RowSelection;
 use parquet::basic::{LogicalType, TimeUnit};
 use parquet::file::page_index::column_index::ColumnIndexMetaData as PageBounds;
@@ -10,6 +11,7 @@ use parquet::schema::types::ColumnDescriptor;
 
 use super::ParquetFile;
 use crate::model::datum::Datum;
+use crate::model::types::{Field, TypeKind};
 
 /// A least and a greatest value, as Parquet stores them.
 enum Bounds<'a> {
@@ -35,6 +37,24 @@ impl ParquetFile {
             (!rows.skip).then(|| start - rows.row_count..start)
         });
         ranges.collect()
+    }
+
+    /// The rows whose bounds of a column pass a test. Call `load_page_index` first.
+    pub fn rows_within(&self, field: &Field, passes: &dyn Fn(&Datum, &Datum) -> bool) -> Vec<Range<usize>> {
+        let leaves = self.metadata.file_metadata().schema_descr().columns();
+        let is_comparable = |leaf: &ColumnDescriptor| match (&field.data_type.kind, leaf.logical_type_ref()) {
+            (TypeKind::Decimal { scale, .. }, Some(LogicalType::Decimal(_))) => leaf.type_scale() == i32::from(*scale),
+            (TypeKind::Timestamp { .. }, logical) => matches!(logical, Some(LogicalType::Timestamp(_))),
+            (TypeKind::Decimal { .. } | TypeKind::Time(_), _) => false,
+            _ => true,
+        };
+        let found = leaves.iter().position(|leaf| leaf.path().parts() == [field.name.as_str()] && is_comparable(leaf));
+        let Some(leaf) = found else { return std::iter::once(0..self.rows() as usize).collect() };
+        let is_bytes = matches!(field.data_type.kind.arrow_type(), Arrow::Utf8 | Arrow::Binary);
+        let sample = if is_bytes { Datum::Bytes(b"".into()) } else { Datum::Int(0) };
+        self.ranges_with(leaf, &|bounds| {
+            decoded(&leaves[leaf], bounds, Some(&sample)).is_none_or(|(least, greatest)| passes(&least, &greatest))
+        })
     }
 
     fn ranges_with(&self, leaf: usize, may_hold: &dyn Fn(Option<Bounds>) -> bool) -> Vec<Range<usize>> {
@@ -85,12 +105,22 @@ fn page_bounds(pages: &PageBounds, page: usize) -> Option<Bounds<'_>> {
 
 /// Bounds that we cannot read rule nothing out.
 fn may_hold(leaf: &ColumnDescriptor, bounds: Option<Bounds>, wanted: &[Datum]) -> bool {
-    let (least, greatest) = match (bounds, leaf.logical_type_ref(), wanted.first()) {
+    let Some((least, greatest)) = decoded(leaf, bounds, wanted.first()) else { return true };
+    wanted.get(wanted.partition_point(|value| *value < least)).is_some_and(|value| *value <= greatest)
+}
+
+/// As values like `sample`.
+fn decoded<'a>(
+    leaf: &ColumnDescriptor,
+    bounds: Option<Bounds<'a>>,
+    sample: Option<&Datum>,
+) -> Option<(Datum<'a>, Datum<'a>)> {
+    Some(match (bounds, leaf.logical_type_ref(), sample) {
         (Some(Bounds::Ints(least, greatest)), logical, Some(Datum::Int(_))) => {
             let nanos = match logical {
                 Some(LogicalType::Timestamp(timestamp)) if timestamp.unit == TimeUnit::MILLIS => 1_000_000,
                 Some(LogicalType::Timestamp(timestamp)) if timestamp.unit == TimeUnit::MICROS => 1_000,
-                None if leaf.converted_type().to_string().starts_with("TIMESTAMP") => return true,
+                None if leaf.converted_type().to_string().starts_with("TIMESTAMP") => return None,
                 _ => 1,
             };
             (Datum::Int(i128::from(least) * nanos), Datum::Int(i128::from(greatest) * nanos))
@@ -101,10 +131,9 @@ fn may_hold(leaf: &ColumnDescriptor, bounds: Option<Bounds>, wanted: &[Datum]) -
         (Some(Bounds::Bytes(least, greatest)), Some(LogicalType::Decimal(_)), _) => {
             match [least, greatest].map(Datum::from_big_endian) {
                 [Some(least), Some(greatest)] => (least, greatest),
-                _ => return true,
+                _ => return None,
             }
         }
-        _ => return true,
-    };
-    wanted.get(wanted.partition_point(|value| *value < least)).is_some_and(|value| *value <= greatest)
+        _ => return None,
+    })
 }

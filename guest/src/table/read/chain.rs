@@ -55,8 +55,11 @@ impl Chain {
                 let next = self.unopened.drain(..LOOKAHEAD.min(self.unopened.len()));
                 self.opened = self.projection.open(next.collect())?.into();
             }
-            let Some(file) = self.opened.pop_front() else { return Ok(None) };
-            self.current = Some(FileRows::new(&self.projection, file, None, self.batch_bytes)?);
+            let Some(mut file) = self.opened.pop_front() else { return Ok(None) };
+            let rows = self.projection.selection(&mut file)?;
+            if rows.as_ref().is_none_or(|rows| !rows.is_empty()) {
+                self.current = Some(FileRows::new(&self.projection, file, rows.as_deref(), self.batch_bytes)?);
+            }
         }
     }
 }

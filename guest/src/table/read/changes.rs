@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chain::Chain;
 use super::file::Projection;
+use super::filter::{Filter, Matches};
 use super::scan::Scan;
 use super::visible_files;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -26,6 +27,9 @@ use crate::table::{Deletions, Head, Scope, Table};
 pub struct Changes {
     projection: Rc<Projection>,
     columns: Vec<usize>,
+    /// How many of the columns are given out. Only the filter needs the others.
+    wanted: usize,
+    filter: Option<Rc<Filter>>,
     scope: Scope,
     unread: RangeInclusive<u64>,
     snapshot: u64,
@@ -53,7 +57,7 @@ impl Changes {
         layout: &Layout,
         head: &Head,
         columns: Vec<usize>,
-        scope: Scope,
+        (scope, filter): (Scope, Option<Rc<Filter>>),
         (from, to): (Option<u64>, Option<u64>),
     ) -> Result<Self> {
         let to = to.unwrap_or(head.id());
@@ -71,13 +75,27 @@ impl Changes {
             return Err(Error::invalid(format!("`from` is {from}, which is past the end of the range, {to}"))
                 .for_setting("from"));
         }
+        let wanted = columns.len();
+        let columns = Filter::if_built(&filter).map_or(columns.clone(), |filter| filter.with_its_columns(&columns));
         let fields: Vec<_> = columns.iter().map(|&place| layout.fields()[place].clone()).collect();
-        if let Some(field) = fields.iter().find(|field| added_fields().iter().any(|added| added.name == field.name)) {
+        if let Some(field) =
+            fields[..wanted].iter().find(|field| added_fields().iter().any(|added| added.name == field.name))
+        {
             return Err(Error::invalid("changes have a column of this name already; choose other columns")
                 .in_column(&field.name));
         }
         let projection = Projection::new(table, layout, &fields, Deletions::default())?.into();
-        Ok(Self { projection, columns, scope, unread: from..=to, snapshot: 0, needed: 0, parts: VecDeque::new() })
+        Ok(Self {
+            projection,
+            columns,
+            wanted,
+            filter,
+            scope,
+            unread: from..=to,
+            snapshot: 0,
+            needed: 0,
+            parts: VecDeque::new(),
+        })
     }
 
     pub fn next_columns(&mut self) -> Result<Option<Vec<ArrayRef>>> {
@@ -111,6 +129,9 @@ impl Changes {
                 self.parts.pop_front();
                 continue;
             };
+            if let Some(filter) = Filter::if_built(&self.filter) {
+                columns = filter.keep(columns, &self.columns)?;
+            }
             let rows = columns[0].len();
             let kinds = kind.map_or_else(
                 || columns[columns.len() - 1].as_primitive::<Int8Type>().values().to_vec(),
@@ -119,7 +140,7 @@ impl Changes {
             let kinds = StringArray::from_iter_values(
                 kinds.into_iter().map(|kind| ["+I", "-U", "+U", "-D"][kind as usize % 4]),
             );
-            columns.truncate(self.columns.len());
+            columns.truncate(self.wanted);
             columns.extend([Arc::new(Int64Array::from_value(self.snapshot as i64, rows)) as ArrayRef, Arc::new(kinds)]);
             return Ok(Some(columns));
         }
@@ -146,7 +167,12 @@ impl Changes {
                     INSERT,
                 )]);
             }
-            Ok(vec![Part::Stored(Chain::new(&self.projection, added.collect()).into())])
+            let mut files = Vec::new();
+            for entry in added {
+                let verdict = Filter::if_built(&self.filter).map(|filter| filter.of_file(&entry)).transpose()?;
+                files.extend((verdict != Some(Matches::None)).then_some(entry));
+            }
+            Ok(vec![Part::Stored(Chain::new(&self.projection, files).into())])
         };
         let option = if layout.has_key() { "streaming-read-overwrite" } else { "streaming-read-append-overwrite" };
         match (snapshot.commit_kind.as_str(), merger.rules.producer) {

@@ -1,6 +1,8 @@
 //! Reads data files of any schema as the columns that are wanted now.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::rc::Rc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
@@ -8,6 +10,7 @@ use arrow_array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, new_null_arra
 use arrow_select::filter::filter;
 
 use super::evolve::evolve_field;
+use super::filter::Filter;
 use super::untyped::forerunner;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::data::{Batches, Instants, Request, StoredFile, file_columns, kind_field, sequence_field};
@@ -29,6 +32,10 @@ pub struct Projection {
     pub(super) deletions: Deletions,
     pub(super) fields: Vec<Field>,
     wanted: usize,
+    /// Lets chains skip rows that cannot match.
+    pub(super) filter: Option<Rc<Filter>>,
+    /// The files of a key table in which a value column may rule rows out.
+    pub(super) alone: BTreeSet<String>,
 }
 
 /// How much to decode at once, when few files are open.
@@ -52,7 +59,16 @@ impl Projection {
             );
             fields.extend([sequence_field(), kind_field()]);
         }
-        Ok(Self { table: table.clone(), layout: layout.clone(), merger, deletions, fields, wanted: wanted.len() })
+        Ok(Self {
+            table: table.clone(),
+            layout: layout.clone(),
+            merger,
+            deletions,
+            fields,
+            wanted: wanted.len(),
+            filter: None,
+            alone: BTreeSet::new(),
+        })
     }
 
     /// Orders the columns that were read from a key table's file.
@@ -63,6 +79,26 @@ impl Projection {
         let records =
             Records { values, sequences: system[0].as_primitive().clone(), kinds: system[1].as_primitive().clone() };
         self.merger.batch(records, key, rank, level)
+    }
+
+    /// The unmasked rows of a file that may match the filter, unless that is all of them.
+    pub(super) fn selection(&self, opened: &mut Opened) -> Result<Option<Vec<Range<usize>>>> {
+        let file = &opened.entry.file;
+        // Lineage is counted from a row's position, and a chain must see where a file with repeated keys ends.
+        let needs_all = self.layout.tracks_rows() && self.fields.iter().any(|field| field.id >= row_id_field().id)
+            || self.layout.has_key() && file.level == 0 && file.source == Some(SOURCE_COMPACT);
+        let Some(filter) = Filter::if_built(&self.filter).filter(|_| !needs_all) else { return Ok(None) };
+        let by_values = !self.layout.has_key() || self.alone.contains(&file.name);
+        let Some(ranges) = filter.rows_in(opened, by_values)? else { return Ok(None) };
+        let (mut kept, mut masked) = (Vec::new(), opened.masked.iter().peekable());
+        for Range { mut start, end } in ranges {
+            while let Some(row) = masked.next_if(|&row| row < end as u64) {
+                kept.extend((start < row as usize).then_some(start..row as usize));
+                start = start.max(row as usize + 1);
+            }
+            kept.extend((start < end).then_some(start..end));
+        }
+        Ok(Some(kept))
     }
 
     pub fn open(&self, entries: Vec<Entry>) -> Result<Vec<Opened>> {

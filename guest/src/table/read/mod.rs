@@ -6,6 +6,7 @@ mod changes;
 mod columns;
 mod evolve;
 mod file;
+mod filter;
 mod needs;
 mod scan;
 mod spans;
@@ -25,6 +26,7 @@ pub use chain::{Chain, by_keys, sort_merge_of, sort_merge_of_runs, sorted_runs};
 pub use changes::{consumer, parse_consumer};
 pub use columns::visit_columns;
 pub use file::{BATCH_BYTES, FileRows, Opened, Projection};
+pub use filter::{Filter, Matches, Plan};
 pub use needs::unmet_need;
 pub use scan::Scan;
 pub use spans::TableRows;
@@ -85,7 +87,12 @@ impl Reader {
         let point = Point::from_settings(point)?;
         let View { head, layout } = View::chosen(table, &point)?;
         let (scope, layout, columns) = select(layout.assuming_utc(), &selection)?;
+        let filter = Filter::from_settings(table, &layout, selection.filter.clone())?;
         let plan = || {
+            if let Some(filter) = Filter::if_built(&filter) {
+                let Plan { files, deletions, .. } = filter.plan(&head, &scope)?;
+                return Scan::filtered(filter, &columns, files, deletions);
+            }
             let (files, deletions) = visible_files(table, &layout, &head, table.live_files(&layout, &head, &scope)?)?;
             Scan::new(table, &layout, &columns, files, deletions)
         };
@@ -105,7 +112,8 @@ impl Reader {
         let (scope, layout, columns) = select(layout.assuming_utc(), &selection)?;
         let fields =
             columns.iter().map(|&place| layout.fields()[place].clone()).chain(changes::added_fields()).collect();
-        let changes = Changes::new(table, &layout, &head, columns, scope, (from, to))?;
+        let filter = Filter::from_settings(table, &layout, selection.filter.clone())?;
+        let changes = Changes::new(table, &layout, &head, columns, (scope, filter), (from, to))?;
         Ok(Self::of(table, fields, Source::Changes(changes), &selection))
     }
 

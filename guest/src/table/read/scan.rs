@@ -7,6 +7,7 @@ use arrow_array::ArrayRef;
 
 use super::chain::{Chain, sort_merge_of};
 use super::file::Projection;
+use super::filter::Filter;
 use super::spans::TableRows;
 use crate::base::error::Result;
 use crate::format::manifest::Entry;
@@ -22,6 +23,8 @@ pub struct Scan {
     projection: Rc<Projection>,
     /// The wanted columns among those read.
     places: Vec<usize>,
+    /// With a filter, the places in the table of those columns, and how many of them are wanted.
+    filtered: (Vec<usize>, usize),
     /// Files that are read together: a bucket's, or all of an append table's.
     groups: VecDeque<Vec<Entry>>,
     current: Option<Group>,
@@ -40,13 +43,35 @@ impl Scan {
         files: Vec<Entry>,
         deletions: Deletions,
     ) -> Result<Self> {
+        Self::of(table, layout, columns, (files, deletions), None)
+    }
+
+    /// Only the rows that match. The files are those of the filter's plan, or some whole buckets of them.
+    pub fn filtered(filter: &Rc<Filter>, columns: &[usize], files: Vec<Entry>, deletions: Deletions) -> Result<Self> {
+        let read = filter.with_its_columns(columns);
+        let scan = Self::of(&filter.table, &filter.layout, &read, (files, deletions), Some(filter.clone()))?;
+        Ok(Self { filtered: (read, columns.len()), ..scan })
+    }
+
+    fn of(
+        table: &Table,
+        layout: &Layout,
+        columns: &[usize],
+        (files, deletions): (Vec<Entry>, Deletions),
+        filter: Option<Rc<Filter>>,
+    ) -> Result<Self> {
         let (read, places) = if Merger::new(layout)?.folds() {
             (layout.fields().to_vec(), columns.to_vec())
         } else {
             (columns.iter().map(|&place| layout.fields()[place].clone()).collect(), (0..columns.len()).collect())
         };
-        let projection = Projection::new(table, layout, &read, deletions)?.into();
-        Ok(Self { projection, places, groups: groups(layout, files)?, current: None })
+        let mut projection = Projection::new(table, layout, &read, deletions)?;
+        if let Some(filter) = Filter::if_built(&filter).filter(|_| layout.has_key()) {
+            projection.alone = filter.files_alone(&files)?;
+        }
+        projection.filter = filter;
+        let (projection, filtered) = (projection.into(), Default::default());
+        Ok(Self { projection, places, filtered, groups: groups(layout, files)?, current: None })
     }
 
     /// There may be no row in them.
@@ -63,7 +88,12 @@ impl Scan {
                 None => None,
             };
             if let Some(columns) = columns {
-                return Ok(Some(self.places.iter().map(|&place| columns[place].clone()).collect()));
+                let mut columns: Vec<_> = self.places.iter().map(|&place| columns[place].clone()).collect();
+                if let Some(filter) = Filter::if_built(&self.projection.filter) {
+                    columns = filter.keep(columns, &self.filtered.0)?;
+                    columns.truncate(self.filtered.1);
+                }
+                return Ok(Some(columns));
             }
             let Some(files) = self.groups.pop_front() else { return Ok(None) };
             self.current = Some(if self.projection.layout.has_key() {

@@ -1,6 +1,6 @@
 // `make contract` writes this file from guest/contract/src/calls. Do not edit it.
 
-export type Form = "value" | "names" | "repeated" | "partitions" | "record";
+export type Form = "value" | "names" | "repeated" | "partitions" | "parameters" | "record";
 
 /** Each option's key in the pairs, and the form of its value. */
 export const KEYS = new Map<string, readonly [string, Form]>([
@@ -38,6 +38,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["on", ["on", "names"]],
   ["options", ["option.", "record"]],
   ["overwrite", ["overwrite", "value"]],
+  ["parameters", ["parameter.", "parameters"]],
   ["partition", ["partition.", "partitions"]],
   ["partitionBy", ["partition-by", "names"]],
   ["primaryKey", ["primary-key", "names"]],
@@ -53,6 +54,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["to", ["to", "value"]],
   ["ttl", ["ttl", "value"]],
   ["user", ["user", "value"]],
+  ["where", ["where", "value"]],
   ["worker", ["worker", "value"]],
 ]);
 

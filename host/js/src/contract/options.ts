@@ -1,6 +1,6 @@
 // `make contract` writes this file from guest/contract/src/calls. Do not edit it.
 
-import type { Duration, Partitions, Size } from "../options.js";
+import type { Duration, Parameters, Partitions, Size } from "../options.js";
 import type { Store } from "../stores/store.js";
 
 /** What a table is, besides its columns. */
@@ -198,8 +198,16 @@ export interface Point {
   asOf?: Date | number | string;
 }
 
+/** Chooses rows by a condition. */
+export interface Filter {
+  /** A condition in SQL, such as `day >= $first AND total > 100`. Only the rows for which it is true are meant. */
+  where?: string;
+  /** The values of the placeholders, such as `$first` or `$1`, in the call's expressions. */
+  parameters?: Parameters;
+}
+
 /** What a reader gives. */
-export interface Selection {
+export interface Selection extends Filter {
   /** The columns to read, in this order. The default is all of them. */
   columns?: readonly string[];
   /** The partitions to read. The default is all of them. */
@@ -228,9 +236,11 @@ export interface LogOptions {
 }
 
 /** The settings for listing data files. */
-export interface FilesOptions extends Point {
+export interface FilesOptions extends Point, Filter {
   /** The partitions to list. The default is all of them. */
   partition?: Partitions;
+  /** The most files to list. */
+  limit?: number;
 }
 
 /** The settings of a compaction. */

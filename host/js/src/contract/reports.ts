@@ -262,6 +262,20 @@ export interface Files {
   snapshot: number | null;
   /** The files, by partition and bucket. */
   files: FileInfo[];
+  /** With `where`, what a scan would leave unread. */
+  skipped?: Skipped;
+}
+
+/** What a condition rules out before any data file is opened. */
+export interface Skipped {
+  /** How many manifests are not read. Their files are not among the other counts. */
+  manifests: number;
+  /** How many data files are not read. */
+  files: number;
+  /** How many rows those files store. */
+  rows: number;
+  /** Their size. */
+  bytes: number;
 }
 
 /** One data file. */

@@ -122,6 +122,7 @@ give --limit. The other formats are exact.
 Examples:
   lakelet scan warehouse/shop.db/orders --columns id,total --limit 10
   lakelet scan warehouse/shop.db/sales --partition day=2026-03-02 --format csv > day.csv
+  lakelet scan warehouse/shop.db/orders --where 'total > 100 AND customer = $who' --parameter who=Ada
   lakelet scan warehouse/shop.db/orders --as-of '2026-03-01 12:00:00'
   lakelet scan warehouse/shop.db/orders --snapshot 3 --format parquet > orders.parquet";
 

@@ -101,6 +101,24 @@ impl Partitions {
 }
 
 #[derive(Args)]
+pub struct Where {
+    /// Only the rows for which this SQL condition is true, such as "total > 100 AND day = '2026-03-01'"
+    #[arg(long = "where", value_name = "EXPR", value_hint = ValueHint::Other, allow_hyphen_values = true)]
+    pub condition: Option<String>,
+    /// The value of the placeholder $NAME in an expression, which needs no quotes; repeat for more
+    #[arg(long, value_name = "NAME=VALUE", value_parser = values::pair)]
+    parameter: Vec<Pair>,
+}
+
+impl Where {
+    /// Text is read as the type that it is compared with.
+    pub fn settings(&self) -> contract::Filter {
+        let parameters = self.parameter.iter().map(|(name, text)| (name.clone(), text.as_str().into())).collect();
+        contract::Filter { r#where: self.condition.clone(), parameters }
+    }
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Replacing rows")]
 #[command(group = ArgGroup::new("replacing").arg("partition").requires("overwrite"))]
 pub struct Overwrite {

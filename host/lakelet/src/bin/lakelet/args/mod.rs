@@ -20,7 +20,9 @@ use lakelet::contract::{Millis, Size};
 
 pub use backup::{Backup, Restore};
 pub use compact::{Compact, Rescale};
-pub use groups::{Committing, Compacting, Definition, Global, LiveWriter, Overwrite, Partitions, Resources, Target};
+pub use groups::{
+    Committing, Compacting, Definition, Global, LiveWriter, Overwrite, Partitions, Resources, Target, Where,
+};
 pub use ingest::{Ingest, Stage};
 pub use input::InputFlags;
 pub use rows::{Merge, MissingColumns, Rows};
@@ -261,6 +263,9 @@ pub struct Changes {
     /// Go on where this name stopped, and keep expiry from removing what it has not read
     #[arg(long, value_name = "ID")]
     pub consumer: Option<String>,
+    /// Stop after this many rows
+    #[arg(long, value_name = "N", conflicts_with_all = ["follow", "consumer"])]
+    pub limit: Option<u64>,
     #[command(flatten)]
     pub printing: Printing,
 }
@@ -272,6 +277,8 @@ pub struct Printing {
     pub columns: Option<String>,
     #[command(flatten)]
     pub partitions: Partitions,
+    #[command(flatten)]
+    pub filter: Where,
     /// How to print the rows; arrow is the IPC stream format [default: table, or jsonl with --json]
     #[arg(long)]
     pub format: Option<ScanFormat>,
@@ -310,6 +317,11 @@ pub struct Files {
     pub at: AtSnapshot,
     #[command(flatten)]
     pub partitions: Partitions,
+    #[command(flatten)]
+    pub filter: Where,
+    /// Stop after this many files
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
 }
 
 #[derive(Args)]

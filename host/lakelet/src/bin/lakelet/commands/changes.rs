@@ -34,7 +34,7 @@ fn print_rows(args: &Changes, format: ScanFormat, context: &Context) -> Result<O
     let query = Query::open(&args.target.table, Subject::Changes, &args.printing, context)?;
     let mut printer = print::printer(Subject::Changes, false, &args.printing, context);
     if !args.follow && args.consumer.is_none() {
-        printer.print(&query.range(args.from, args.to), context)?;
+        printer.print(&query.range(args.from, args.to).limit(args.limit), context)?;
         return printer.finish(context).map(|()| None);
     }
     let mut stream = Stream::open(query, format, args, context)?;

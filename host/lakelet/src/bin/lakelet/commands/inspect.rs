@@ -48,7 +48,8 @@ fn snapshot_table(snapshots: &[SnapshotInfo]) -> String {
 }
 
 pub fn files(args: &Files, context: &Context) -> Result<Outcome> {
-    let settings = FilesSettings { point: args.at.point.settings(), partition: args.partitions.settings() }.into();
+    let (point, partition) = (args.at.point.settings(), args.partitions.settings());
+    let settings = FilesSettings { point, partition, filter: args.filter.settings(), limit: args.limit }.into();
     Ok(Outcome::new(&context.open(&args.at.target.table)?.files(&settings)?, file_table))
 }
 
@@ -72,12 +73,16 @@ fn file_table(report: &contract::Files) -> String {
         table.add_row(&cells[skipped..]);
     }
     let sum = |member: fn(&FileInfo) -> u64| files.iter().map(member).fold(0, u64::saturating_add);
-    let totals = format!(
+    let mut totals = format!(
         "Snapshot {snapshot}: {} ({}) with {}.",
         count(files.len() as u64, "file"),
         size(sum(|file| file.bytes)),
         count(sum(|file| file.rows), "stored row")
     );
+    if let Some(contract::Skipped { manifests, files, bytes, .. }) = report.skipped {
+        let (manifests, files) = (count(manifests, "manifest"), count(files, "file"));
+        totals += &format!("\nThe condition skips {manifests} and {files} ({}).", size(bytes));
+    }
     if files.is_empty() { totals } else { format!("{table}\n{totals}") }
 }
 

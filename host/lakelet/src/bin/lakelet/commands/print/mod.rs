@@ -55,7 +55,7 @@ impl Query {
         }
         context.progress.activity("scanning");
         let (columns, partition) = (flags.columns.as_deref().map(split_list), flags.partitions.settings());
-        let selection = Selection { columns, partition, ..Default::default() };
+        let selection = Selection { columns, partition, filter: flags.filter.settings(), ..Default::default() };
         Ok(Self { table, subject, selection, point: Default::default(), from: None, to: None })
     }
 

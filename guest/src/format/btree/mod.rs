@@ -1,6 +1,10 @@
 //! A file of Paimon's BTree global index: sorted blocks from values to row ids, the ids of nulls, and a footer.
 
+mod read;
+
 use roaring::RoaringTreemap;
+
+pub use read::ids_passing;
 
 use super::tree::shortest_big_endian;
 use super::varint;

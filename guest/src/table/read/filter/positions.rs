@@ -1,0 +1,90 @@
+//! The rows of one file that may match, by the bounds of its row groups and pages, and by its bitmap indexes.
+
+use std::ops::Range;
+
+use super::Filter;
+use super::claims::reads_alike;
+use crate::base::error::Result;
+use crate::format::data::StoredFile;
+use crate::model::types::Field;
+use crate::rows::expression::{Clause, Test};
+use crate::table::read::Opened;
+
+/// A smaller file has about one page for each column.
+const LEAST_ROWS: u64 = 1024;
+/// Reading on costs less than skipping fewer rows.
+const LEAST_GAP: usize = 64;
+
+/// In order, and with a gap between any two.
+type Ranges = Vec<Range<usize>>;
+
+impl Filter {
+    /// Masked rows are among them. Without `by_values`, only the key decides. Gives nothing if any row may match.
+    pub fn rows_in(&self, opened: &mut Opened, by_values: bool) -> Result<Option<Ranges>> {
+        let Opened { entry, file: StoredFile::Parquet(file), .. } = opened else { return Ok(None) };
+        if file.rows() < LEAST_ROWS || self.layout.evolves() {
+            return Ok(None);
+        }
+        let schema = self.table.schema_at(entry.file.schema_id)?;
+        let written = |clause: &Clause| {
+            let (place, field) = (clause.subject.place, &self.layout.fields()[clause.subject.place]);
+            let is_usable = !self.layout.partition.contains(&place) && (by_values || self.layout.key.contains(&place));
+            let is_same = |was: &&Field| was.id == field.id && reads_alike(&was.data_type.kind, &field.data_type.kind);
+            schema.fields.iter().find(is_same).filter(|_| is_usable && !clause.null)
+        };
+        // To leave out one version of a key would bring an older one to light.
+        let indexes = if by_values { self.indexes_of(entry)? } else { None };
+        let mut may_help = indexes.is_some();
+        self.tests[0].visit_clauses(&mut |clause| may_help |= written(clause).is_some());
+        if !may_help {
+            return Ok(None);
+        }
+        file.load_page_index()?;
+        let total = file.rows() as usize;
+        let found = passing(&self.tests[0], total, &|clause| {
+            let listed = indexes.as_ref().map_or(Ok(None), |indexes| self.rows_by_index(indexes, entry, clause))?;
+            Ok(match (listed, written(clause)) {
+                (Some(rows), _) => {
+                    let mut ranges = Ranges::new();
+                    for row in rows.iter().map(|row| row as usize).take_while(|&row| row < total) {
+                        match ranges.last_mut().filter(|last| row - last.end < LEAST_GAP) {
+                            Some(last) => last.end = row + 1,
+                            None => ranges.push(row..row + 1),
+                        }
+                    }
+                    ranges
+                }
+                (_, Some(field)) => joined(file.rows_within(field, &|least, most| clause.values.meets(least, most))),
+                _ => gaps(Vec::new(), total),
+            })
+        })?;
+        Ok(Some(found).filter(|found| found.first() != Some(&(0..total))))
+    }
+}
+
+fn passing(test: &Test, total: usize, rows: &dyn Fn(&Clause) -> Result<Ranges>) -> Result<Ranges> {
+    let each = |tests: &[Test]| tests.iter().map(|test| passing(test, total, rows)).collect::<Result<Vec<_>>>();
+    Ok(match test {
+        Test::Any(tests) => joined(each(tests)?.concat()),
+        Test::All(tests) => gaps(joined(each(tests)?.into_iter().flat_map(|it| gaps(it, total)).collect()), total),
+        Test::Clause(clause) => rows(clause)?,
+        Test::Other(_) => gaps(Vec::new(), total),
+    })
+}
+
+fn gaps(ranges: Ranges, total: usize) -> Ranges {
+    let edges = ranges.into_iter().flat_map(|range| [range.start, range.end]);
+    let edges: Vec<_> = [0].into_iter().chain(edges).chain([total]).collect();
+    edges.chunks(2).map(|ends| ends[0]..ends[1]).filter(|gap| !gap.is_empty()).collect()
+}
+
+fn joined(mut ranges: Ranges) -> Ranges {
+    ranges.retain(|range| !range.is_empty());
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, last| {
+        let touches = next.start <= last.end;
+        last.end = if touches { last.end.max(next.end) } else { last.end };
+        touches
+    });
+    ranges
+}

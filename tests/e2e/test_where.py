@@ -1,0 +1,196 @@
+"""`--where` gives the rows that DuckDB gives on a copy, and reads no more than it must.
+
+LAKELET_WHERE_SEEDS asks for more random conditions on each kind of table.
+"""
+
+import os
+import random
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+SEEDS = int(os.environ.get("LAKELET_WHERE_SEEDS", "12"))
+SCHEMA = (
+    "id BIGINT NOT NULL, p INT NOT NULL, n INT, x DOUBLE, d DECIMAL(9, 2), s STRING, day DATE, "
+    "t TIMESTAMP(6), b BOOLEAN, r ROW<a INT>"
+)
+KEY = ["--primary-key=id,p", "-owrite-only=true"]
+INDEXES = ["-ofile-index.bitmap.columns=n,day,b,x", "-ofile-index.bloom-filter.columns=s,t,id"]
+BTREE = [
+    "-orow-tracking.enabled=true",
+    "-odata-evolution.enabled=true",
+    "-oglobal-index.btree.columns=n,s,t",
+]
+KINDS = {
+    "append": [],
+    "indexed": INDEXES,
+    "orc": ["-ofile.format=orc", "-ometadata.stats-mode=truncate(1)"],
+    "btree": BTREE,
+    "fixed": [*KEY, "-obucket=2", *INDEXES],
+    "dynamic": [*KEY, "-odynamic-bucket.target-row-num=1500"],
+    "vectors": ["--primary-key=id,p", "-obucket=1", "-odeletion-vectors.enabled=true"],
+    "partial": [*KEY, "-obucket=1", "-omerge-engine=partial-update"],
+}
+TEXTS = ["", "a", "ab", "Ab%", "b_c", "é", "zebra crossing at the corner"]
+FLOATS = [0.0, -0.0, 1.5, -2.25, float("nan"), float("inf")]
+
+
+def rows(chance, ids, era):
+    """Each write has values of its own, so that statistics can tell the files apart."""
+
+    def column(make):
+        return [None if chance.random() < 0.1 else make() for _ in ids]
+
+    def near():
+        return era * 10 + chance.randrange(12)
+
+    return pa.table(
+        {
+            "id": ids,
+            "p": [id % 2 for id in ids],
+            "n": column(near),
+            "x": column(lambda: chance.choice(FLOATS[: 3 + era])),
+            "d": column(lambda: Decimal(near() * 25) / 100),
+            "s": column(lambda: chance.choice(TEXTS[era : era + 4])),
+            "day": column(lambda: date(2023, 12, 20) + timedelta(near())),
+            "t": column(lambda: datetime(2023, 12, 31) + timedelta(hours=near() * 3)),
+            "b": column(lambda: chance.random() < era / 3),
+            "r": column(lambda: {"a": near()}),
+        }
+    )
+
+
+def condition(chance, depth=2):
+    pick = chance.choice
+    if depth and chance.random() < 0.7:
+        left, right = condition(chance, depth - 1), condition(chance, depth - 1)
+        forms = ["({}) AND ({})", "({}) AND ({})", "({}) OR ({})", "NOT ({} AND {})"]
+        return pick([*forms, "({} OR {}) IS NOT TRUE"]).format(left, right)
+    n, key = chance.randrange(45), chance.randrange(6000)
+    moment = f"'{datetime(2023, 12, 31) + timedelta(hours=n * 3)}'"
+    day, text = f"'{date(2023, 12, 20) + timedelta(n)}'", f"'{pick(TEXTS)}'"
+    left, right = pick(
+        [
+            *[("id", key), ("n", n), ("n", n + 0.5), ("p", n % 3), ("d", n / 4), ("s", text)] * 3,
+            *[("day", day), ("t", moment), ("t", f"DATE {day}"), ("CAST(t AS DATE)", day)] * 2,
+            ("x", pick(["0", "1.5", "'NaN'::DOUBLE", "n", "-d"])),
+            ("b", pick(["true", "(n > 9)"])),
+            ("r.a", "n"),
+            ("(id + p) % 7", "n // 5"),
+            ("round(d * 1.5, 1)", "coalesce(n, 2.5)"),
+            ("CASE WHEN n > 0 THEN 90 // n END", n),
+            ("year(day)", 2024),
+            ("date_trunc('day', t)", f"day + INTERVAL {n % 9} DAY"),
+            ("upper(s) || CAST(n AS VARCHAR)", "'AB12'"),
+            ("length(s)", "strpos(s, 'b')"),
+        ]
+    )
+    return pick(
+        [
+            *(f"{left} {sign} {right}" for sign in ["=", "=", "=", "<>", "<", "<=", ">", ">="]),
+            f"{left} IS {pick(['', 'NOT '])}DISTINCT FROM {right}",
+            f"{left} {pick(['', 'NOT '])}IN ({right}, {pick([right, 'NULL'])})",
+            f"{left} IS {pick(['', 'NOT '])}NULL",
+            f"id BETWEEN {key} AND {key + n * 20}",
+            f"s {pick(['LIKE', 'NOT LIKE', 'ILIKE'])} '{pick(['a%', '%b_', 'ab', 'z%g%'])}'",
+        ]
+    )
+
+
+def make(lakelet, folder, flags):
+    table, chance = folder / "t", random.Random(1)
+    lakelet("create", table, "--schema", SCHEMA, "--partition-by=p", *flags)
+    for era, ids in enumerate([range(4500), range(2000, 2600), range(5000, 6000), range(0, 90, 3)]):
+        lakelet("write", table, lakelet.save(rows(chance, list(ids), era)))
+    return table
+
+
+def found(rows):
+    return sorted(zip(rows["id"].to_pylist(), map(str, rows["n"].to_pylist()), strict=True))
+
+
+def copy_of(rows):
+    """A table of DuckDB's own, so that Arrow evaluates no part of a filter."""
+    database = duckdb.connect()
+    database.register("given", rows)
+    database.execute("CREATE TABLE copy AS FROM given")
+    return database
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_conditions_match_duckdb(lakelet, tmp_path, kind):
+    table = make(lakelet, tmp_path, KINDS[kind])
+    database = copy_of(lakelet.scan(table))
+    for seed in range(SEEDS):
+        text = condition(random.Random(f"{kind} {seed}"))
+        expected = found(database.sql(f"SELECT id, n FROM copy WHERE {text}").to_arrow_table())
+        # Nothing can be skipped for a CASE.
+        for form in [text, f"CASE WHEN id < 0 THEN false ELSE {text} END"][: 1 + (seed % 3 == 0)]:
+            assert found(lakelet.scan(table, "--columns=id,n", "--where", form)) == expected, form
+
+
+@pytest.mark.parametrize(
+    ("kind", "counts"),
+    [
+        ("append", {"p + 1 = 1": 4, "n = 25": 2, "CAST(t AS DATE) = '2023-12-31'": 2, "n < 0": 0}),
+        ("indexed", {"s = 'aa'": 0, "x = 1": 0, "s = 'a'": 4}),
+        ("btree", {"n = 25": 2, "s = 'aa'": 0}),
+        # The older versions of a key must be read with the newest, whatever their values.
+        ("fixed", {"id = 5500 AND p = 0": 1, "n = 25": 4, "n = 15": 12}),
+        ("dynamic", {"id = 5501 AND p = 0": 0}),
+    ],
+)
+def test_files_are_skipped(lakelet, tmp_path, kind, counts):
+    table = make(lakelet, tmp_path, KINDS[kind])
+    total = len(lakelet.json("files", table)["files"])
+    for text, count in counts.items():
+        report = lakelet.json("files", table, "--where", text)
+        assert (len(report["files"]), report["skipped"]["files"]) == (count, total - count), text
+
+
+def test_pages_that_cannot_match_are_not_decoded(lakelet, tmp_path):
+    table, ids = tmp_path / "t", list(range(100_000))
+    given = lakelet.save(pa.table({"id": ids, "n": ids}))
+    lakelet("write", table, given, "--create")
+    failing = "1 // (n - 5) < 9 AND id = 90000"
+    assert found(lakelet.scan(table, "--where", failing)) == [(90000, "90000")]
+    error = lakelet.run("scan", table, "--where", failing.replace("90000", "9"), status=1).stderr
+    assert "division by zero" in error
+
+
+def test_changes_parameters_and_changed_columns(lakelet, tmp_path):
+    table = tmp_path / "t"
+    lakelet("write", table, lakelet.save(pa.table({"id": [1, 2], "n": [5, 6]})), "--create")
+    later = pa.table({"id": [3, 4], "n": [5, 7], "s": ["it's", "x' OR true"]})
+    lakelet("write", table, lakelet.save(later), "--merge-schema")
+    chosen = lakelet.scan(table, "--where=s = $who", "--parameter=who=x' OR true")
+    assert found(chosen) == [(4, "7")]
+    assert found(lakelet.scan(table, "--where=s IS NULL")) == [(1, "5"), (2, "6")]
+    changes = lakelet.changes(table, "--where=N = 5", "--columns=id")
+    assert [(row["id"], row["_snapshot"]) for row in changes] == [(1, 1), (3, 2)]
+    assert len(lakelet.changes(table, "--limit=3")) == 3
+
+
+def test_long_conditions_work_and_deep_ones_are_refused(lakelet, tmp_path):
+    table = tmp_path / "t"
+    lakelet("write", table, lakelet.save(pa.table({"id": [1, 9000], "n": [5, 6]})), "--create")
+    for text in [
+        " OR ".join(f"id={id}" for id in range(8000)),
+        " AND ".join(f"id+n<>{id}" for id in range(9000, 15000)),
+        f"id IN ({','.join(map(str, range(9000)))})",
+        "abs(" * 95 + "id" + ")" * 95 + " = 1",
+        "CASE WHEN true THEN " * 95 + "id = 1" + " END" * 95,
+        "id" + " + 0" * 95 + " = 1",
+    ]:
+        assert found(lakelet.scan(table, "--where", text)) == [(1, "5")], text[:40]
+    for text in [
+        *(start * 9000 + "1" for start in ["(", "NOT ", "abs(", "- ", "CASE WHEN ", "id IN ("]),
+        *("id" + end * 9000 for end in [" + 1", " IS NULL", "::INT", "[1]"]),
+        "position(" * 60 + "1" + ", 1)" * 60,
+        "nullif(" * 60 + "id" + ", 1)" * 60,
+    ]:
+        error = lakelet.run("scan", table, "--where", text, status=1).stderr
+        assert "in --where at" in error, (text[:40], error)
