@@ -40,7 +40,8 @@ def test_a_commit_that_java_replaces_is_made_again_once(java, lakelet, table, st
 
 
 def test_racing_appends_lose_no_acknowledged_commit(java, lakelet, table):
-    lakelet.create(table, Definition("v BIGINT"))
+    # By default Java gives up after 11 lost races, which a long run on a busy machine reaches.
+    lakelet.create(table, Definition("v BIGINT", options={"commit.max-retries": 1000}))
     java.start_racing(table, interval=100)
 
     def writer(number):
