@@ -34,3 +34,30 @@ def test_parquet_files_that_were_joined_are_refused(lakelet, table, count, has_i
     for number in range(count):
         joined.write(FRAME.assign(id=FRAME.id + number).to_parquet(write_page_index=has_index))
     assert "several files" in refusal(lakelet, table, joined.getvalue())
+
+
+@pytest.mark.parametrize("orient", ["columns", "index"])
+def test_a_frame_with_an_index_of_texts_is_no_row(lakelet, table, orient):
+    text = FRAME.set_axis([f"r{n}" for n in FRAME.index]).to_json(orient=orient)
+    assert 'orient="records"' in refusal(lakelet, table, text.encode())
+    assert lakelet.json("write", table, "-", "--create", stdin=f"[{text}]".encode())["rows"] == 1
+
+
+def test_change_events_are_no_frame(lakelet, table):
+    event = b'{"before": {"id": 1, "n": 1}, "after": {"id": 1, "n": 2}}\n'
+    assert lakelet.json("write", table, "-", "--create", stdin=event * 2)["rows"] == 2
+
+
+@pytest.mark.parametrize("form", ["csv", "flat csv", "excel"])
+def test_a_second_row_of_names_is_no_data(lakelet, table, form):
+    sums, file = (
+        FRAME.groupby(FRAME.id.astype(str) + "x").agg({"id": ["sum", "mean"]}),
+        io.BytesIO(),
+    )
+    if form == "excel":
+        sums.to_excel(file)
+    else:
+        (sums if form == "csv" else sums.rename_axis("k").reset_index()).to_csv(
+            file, index=form == "csv"
+        )
+    assert "second row of names" in refusal(lakelet, table, file.getvalue())

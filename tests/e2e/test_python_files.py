@@ -140,6 +140,12 @@ def test_mistakes_in_the_call_are_named(keyed, save):
         (invalid, "to delete", lambda: keyed.delete(path, schema_mode="merge")),
         (TypeError, "list of only paths", lambda: keyed.write(path.parent.glob("*"))),
         (TypeError, "list of only paths", lambda: keyed.write([*labelled("a", 1), path])),
+        (invalid, "names a column", lambda: keyed.write(path, key="id")),
+        (invalid, "did you mean `date_order`", lambda: keyed.write(path, date_oder="dmy")),
+        (invalid, 'schema_mode="merge"', lambda: keyed.write(path, merge_schema=True)),
+        (invalid, "a map from names", lambda: keyed.overwrite(path, partition="id=1")),
+        (invalid, "not in one", lambda: keyed.write(labelled("a"), date_order="dmy")),
+        (invalid, "table first", lambda: package().write(path, keyed.location)),
         (TypeError, "a Writer takes", lambda: keyed.writer().write(path)),
         (TypeError, "at least one", lambda: package().infer_schema([])),
     ]:

@@ -99,8 +99,12 @@ impl Parser {
     }
 
     fn finish(mut self) -> Result<(), Refusal> {
+        let Some((key, text)) = self.pairs.into_iter().next() else { return Ok(()) };
+        if self.known.iter().any(|known| known.strip_suffix('.') == Some(&key)) {
+            return Err(Refusal::Misspelled { key, text, expected: "a map from names to values" });
+        }
         self.known.retain(|key| !key.ends_with('.'));
-        self.pairs.into_iter().next().map_or(Ok(()), |(key, _)| Err(Refusal::Unknown { key, known: self.known }))
+        Err(Refusal::Unknown { key, known: self.known })
     }
 }
 

@@ -43,6 +43,7 @@ impl Request {
     pub fn to_write(table: &Table, user: Option<String>, settings: CommitSettings) -> Result<Self> {
         let CommitSettings { identity, overwrite, partition, read_snapshot } = settings;
         let layout = table.writable_layout()?;
+        check_not_columns(&layout.schema, &identity.key)?;
         let scope = Scope::from_settings(&layout, partition)?;
         let dynamic_by_default = layout.schema.options.flag("dynamic-partition-overwrite", true)?;
         let replaces = match (overwrite.unwrap_or(Overwrite::False), scope) {
@@ -123,6 +124,20 @@ impl Request {
         keys.dedup();
         Ok(Self { series, follows: None, keys, replaces, read_snapshot: None, truncates: false, precondition: None })
     }
+}
+
+/// Whoever takes `key` for the primary key would see every later write dropped as a repeat.
+fn check_not_columns(schema: &Schema, keys: &[String]) -> Result<()> {
+    let is_column = |name: &str| schema.fields.iter().any(|field| field.name.eq_ignore_ascii_case(name.trim()));
+    if keys.is_empty() || !keys.iter().flat_map(|key| key.split(',')).all(is_column) {
+        return Ok(());
+    }
+    let message = format!(
+        "`key` is a text that is unique to this write, so that a repeat is recognised, but `{}` names a column; \
+        rows are matched by the table's primary key",
+        keys[0]
+    );
+    Err(Error::invalid(message).for_setting("key"))
 }
 
 pub fn check_keys(keys: &[String]) -> Result<()> {

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from lakelet import _parameters
@@ -32,6 +33,27 @@ class Truncating(CommitterSettings, TruncateSettings, total=False):
 
 class Loading(WriterSettings, Committing, total=False):
     schema_mode: Literal["merge"] | None
+
+
+_BORROWED = {
+    "merge_schema": 'pass schema_mode="merge"',
+    "overwrite_schema": "change the columns with Table.alter",
+    "schema": "make the table with Table.create first",
+    "sep": "did you mean `delimiter`?",
+    "sheet_name": "did you mean `sheet`?",
+    "skiprows": "did you mean `skip_rows`?",
+}
+"""What users of the command, pandas and deltalake type, and the way on."""
+
+
+def check_names(settings: Mapping[str, object], group: type) -> None:
+    """Refuses a keyword in Python's own spelling, which the component does not know."""
+    for name in settings.keys() - group.__annotations__.keys():
+        near = [f"did you mean `{it}`?" for it in get_close_matches(name, group.__annotations__, 1)]
+        hints = [_BORROWED[name]] if name in _BORROWED else near
+        error = InvalidInputError("; ".join([f"there is no setting `{name}`", *hints]))
+        error.setting = name.replace("_", "-")
+        raise error
 
 
 def _spell(value: object) -> str:

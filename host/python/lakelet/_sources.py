@@ -64,8 +64,8 @@ def sources_of(data: Any) -> Iterator[Source]:
         yield batches
     elif isinstance(data, str | os.PathLike):
         raise TypeError(
-            "a Table loads files, given as one path or as a list of only paths; "
-            "a Writer takes Arrow data or dicts"
+            "a Table loads files, given as one path or as a list of only paths, as in "
+            "list(folder.glob('*')); a Writer takes Arrow data or dicts"
         )
     elif not isinstance(data, Iterable) or isinstance(data, bytes | Mapping):
         raise TypeError(f"rows must be Arrow data or a list of dicts, not {type(data).__name__}")

@@ -1,5 +1,6 @@
 """A table, and the ways in and out for its rows."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
@@ -16,6 +17,7 @@ from lakelet._settings import (
     Loading,
     Location,
     Truncating,
+    check_names,
     decode,
     encode,
     of_commit,
@@ -125,6 +127,7 @@ class Table(Upkeep):
 
         `data` may also name files, folders and globs, as a path or a list of paths.
         """
+        check_names(settings, Writing)
         return self._write(data, dict(settings))
 
     def _write(self, data: ArrowData | Files, settings: dict[str, Any]) -> CommitReport:
@@ -228,6 +231,9 @@ def write(
 
     A table that is there must have the stated keys and options.
     """
+    check_names(settings, CreatingAndWriting)
+    if os.path.isfile(location) and settings.get("catalog") is None:
+        raise InvalidInputError(f"{location} is a file; name the table first, then the rows")
     rest: dict[str, Any] = dict(settings)
     place, definition = (
         Place(location, take(rest, Opening)),
@@ -257,6 +263,8 @@ def _columns_for(place: Place, source: Source) -> _native.Schema:
 
 
 def _load(table: _native.Table, rows: Iterable[Source], settings: dict[str, Any]) -> CommitReport:
+    for name in (name for name, it in take(settings, Reading).items() if it is not None):
+        raise InvalidInputError(f"`{name}` says how to read files, and these rows are not in one")
     committing = take(settings, Committing)
     # A mistake here should not cost the whole write.
     encode(of_commit(committing))

@@ -43,6 +43,10 @@ impl Heading {
         if !flags.no_header && oddities::starts_with_units(data, &flags.nulls) {
             return Err(lines.error(data[0].line, "this looks like a row of units, not data; remove it, or if these are empty values, name them with --null"));
         }
+        if !flags.no_header && oddities::continues_header(first, data) {
+            let remedy = format!("save the file with one, or use --skip-rows {}", data[0].line - 1);
+            return Err(lines.error(data[0].line, format!("this looks like a second row of names; {remedy}")));
+        }
         let names = match flags.no_header {
             true => names::without_header(first, table).map(|names| (names, Vec::new())),
             false => names::of_header(first, data),

@@ -1,7 +1,7 @@
 //! Spots rows that only look like a header, or like data.
 
 use super::Row;
-use crate::input::spelling::is_typed;
+use crate::input::spelling::{is_null, is_typed};
 
 /// A dash stands for a count, which has no unit.
 const UNITS: &[&str] = &["-", "$", "€", "£", "%", "usd", "eur", "kg", "km", "cm", "mm", "ms", "pcs", "°c"];
@@ -30,6 +30,20 @@ pub(super) fn starts_with_units(data: &[Row], nulls: &[String]) -> bool {
     let pairs =
         || first.cells.iter().zip(&second.cells).filter(|(above, _)| !above.is_empty() && !nulls.contains(above));
     pairs().any(|(above, _)| is_unit(above)) && pairs().all(|(above, below)| !is_typed(above) && is_typed(below))
+}
+
+/// Whether the header goes on in the first row of `data`, as after a pandas `groupby` with several aggregates:
+/// a name is repeated or spans empty cells, and each of its columns has a word above its numbers.
+pub(super) fn continues_header(header: &Row, data: &[Row]) -> bool {
+    let [first, below @ ..] = data else { return false };
+    let has_subname = |column: usize| {
+        let mut values = below.iter().filter_map(|row| row.cells.get(column)).filter(|it| !it.is_empty()).peekable();
+        let is_word = first.cells.get(column).is_some_and(|cell| !cell.is_empty() && !is_null(cell));
+        is_word && values.peek().is_some() && values.all(|value| is_typed(value))
+    };
+    let spans = |names: &[String]| !names[0].is_empty() && (names[1].is_empty() || names[0] == names[1]);
+    !first.has_typed_cell()
+        && header.cells.windows(2).zip(0..).any(|(names, at)| spans(names) && has_subname(at) && has_subname(at + 1))
 }
 
 pub(super) fn is_total_label(cell: &str) -> bool {

@@ -126,13 +126,12 @@ impl Reader {
                     if self.rows.is_full(members.len().saturating_sub(self.rows.width())) {
                         return Ok(false);
                     }
-                    if self.rows_before == 0
-                        && self.rows.len() == 0
-                        && !self.seen_array
-                        && pandas::is_whole_frame(&members)
-                    {
-                        let cause = "this object is a whole pandas frame, and not a row; \
-                            save the frame with to_json(orient=\"records\")";
+                    let length = mended.as_ref().map_or(objects.byte_offset(), |(_, length)| *length);
+                    let is_first = self.rows_before == 0 && self.rows.len() == 0 && !self.seen_array;
+                    let is_last = || self.text.ended() && self.text.rest()[length..].trim_start().is_empty();
+                    if is_first && (pandas::is_whole_frame(&members) || is_last() && pandas::is_grid(&members)) {
+                        let cause = "this object looks like a whole pandas frame, and not a row; \
+                            save the frame with to_json(orient=\"records\"), or put a single row between [ and ]";
                         return Err(self.text.error_at(0, cause.to_owned()));
                     }
                     let mut keys = members.iter().map(|(key, _)| key.as_ref());
@@ -145,7 +144,6 @@ impl Reader {
                     add_members(&members, (&self.values, &self.nulls), &mut self.rows, &mut self.columns)
                         .map_err(|cause| self.text.error_at(0, cause))?;
                     self.rows.end_row(self.text.line());
-                    let length = mended.as_ref().map_or(objects.byte_offset(), |(_, length)| *length);
                     self.text.consume(length);
                     return Ok(true);
                 }
