@@ -232,6 +232,10 @@ impl Dialect for Grammar {
         match (self.check(left), keyword_of(&parser.peek_token_ref().token)) {
             (Err(error), _) => Some(Err(error)),
             (_, keyword @ (Keyword::AND | Keyword::OR)) => Some(self.chain(parser, left, keyword, precedence)),
+            // The parser knows `//` only in its own dialects.
+            _ if parser.consume_token(&Token::DuckIntDiv) => Some(parser.parse_subexpr(precedence).map(|right| {
+                Expr::BinaryOp { left: left.clone().into(), op: BinaryOperator::DuckIntegerDivide, right: right.into() }
+            })),
             _ => None,
         }
     }
