@@ -1,9 +1,9 @@
 """A table, and the ways in and out for its rows."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from lakelet import _native
@@ -232,7 +232,7 @@ def write(
     A table that is there must have the stated keys and options.
     """
     check_names(settings, CreatingAndWriting)
-    if os.path.isfile(location) and settings.get("catalog") is None:
+    if Path(location).is_file() and settings.get("catalog") is None:
         raise InvalidInputError(f"{location} is a file; name the table first, then the rows")
     rest: dict[str, Any] = dict(settings)
     place, definition = (
