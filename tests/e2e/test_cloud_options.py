@@ -162,3 +162,24 @@ def test_abfs_signs_in_with_hadoops_client_credentials(lakelet):
     assert asked.path == "/tenant/oauth2/v2.0/token"
     assert (asked.form["client_id"], asked.form["client_secret"]) == ("client", "the-client-secret")
     assert {request.headers["authorization"] for request in blobs.requests} == {"Bearer the-bearer"}
+
+
+@pytest.mark.parametrize("flag", ["--storage-option", "--catalog-option", "--option"])
+@pytest.mark.parametrize(
+    "line", ["s3.secret-key: aHVudGVyMg==", "spark.hadoop.fs.s3a.secret.key aHVudGVyMg="]
+)
+def test_a_pasted_line_is_refused_without_its_secret(lakelet, s3, flag, line):
+    table = s3.table("t")
+    if flag == "--option":
+        line = line.removeprefix("spark.hadoop.").replace(":", "").replace(" ", "=")
+    result = lakelet.run("create", table, *create_flags(APPEND), f"{flag}={line}", status=1)
+    assert ("secret" in result.stderr, "aHVudGVyMg" in result.stderr) == (True, False)
+    assert table.objects() == {}
+
+
+def test_an_empty_option_does_not_turn_encryption_off(lakelet, proxy, s3):
+    table, seen = proxy.route(s3.table("t")), watch(proxy)
+    lakelet.run(
+        "create", table, *create_flags(APPEND), *flags(KMS | {"s3.encryption.algorithm": ""})
+    )
+    assert {each.get(SSE) for each in seen if each["method"] == "PUT"} == {"aws:kms"}

@@ -378,3 +378,33 @@ def test_a_job_that_began_before_write_only_still_compacts(lakelet, table, start
     job.start()
     job.write(rows(3))
     lakelet.write(table, rows(1))
+
+
+def test_a_dedicated_compactor_would_lose_a_new_column(lakelet, java, table, start, refused):
+    job = start(FIXED.with_options({"write-only": True, "sequence.field": "v"}))
+    compactor = start(hints={"write-only": "false", "full-compaction.delta-commits": "1"})
+
+    def go_on():
+        for _ in range(3):
+            job.write(rows(1))
+            compactor.compact()
+
+    go_on()
+    lakelet.run("alter", table, "add-column", "w INT")
+    wider = [rows(2)[0] | {"w": 7}]
+    assert "earlier columns" in refused(compactor, "write", wider)
+    compactor.stop()
+    compactor.start()
+    go_on()
+    lakelet.write(table, wider)
+    go_on()
+    assert_same_rows(java.rows(table), [rows(1)[0] | {"w": None}, *wider])
+
+
+def test_snapshots_expire_although_the_job_holds_an_expired_partition(lakelet, table, start):
+    options = {"bucket": 1, "partition.expiration-time": "7 d"}
+    job = start(Definition("p STRING, id INT, v INT", "p,id", "p", options))
+    for _ in range(3):
+        job.write(rows(1, p="2001-01-01"))
+    report = lakelet.json("expire", table, "--keep=1")
+    assert (len(table.snapshot_ids()), report["partitions"]) == (1, [])

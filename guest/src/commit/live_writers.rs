@@ -64,7 +64,7 @@ impl Hazard {
             }
             Self::Columns => (
                 "has the table's earlier columns, so its compactions would lose values of the new ones",
-                "restart the job and let it commit",
+                "make the change to the columns with `alter`, then restart the job and let it commit",
             ),
             Self::Definition => {
                 ("would go on writing by the table's present definition", "leave the definition as it is")
@@ -153,16 +153,18 @@ impl<'a> LiveWriters<'a> {
         let Effect { adds_rows, removes_rows, compacts, changes_hashes } = effect;
         let Layout { schema, mode, .. } = self.layout;
         let is_write_only = schema.options.write_only()?;
+        let theirs = self.table.schema_at(job.schema.unwrap_or(self.table.schema().id))?;
+        // Flink's `CompactRefresher` gives the compactor of a table without buckets the newest columns.
+        let loses_columns = adds_rows && *mode != BucketMode::Unaware && lacks_columns(&theirs, schema);
         // A dedicated compactor is told of new files in any partition, and of nothing else.
         if is_write_only && job.compacts && job.last_rows == 0 {
-            return Ok((compacts || removes_rows && is_held).then_some(Hazard::Compaction));
+            let hazard = (compacts || removes_rows && is_held).then_some(Hazard::Compaction);
+            return Ok(hazard.or(loses_columns.then_some(Hazard::Columns)));
         }
-        let theirs = self.table.schema_at(job.schema.unwrap_or(self.table.schema().id))?;
         let only_writes = is_write_only && theirs.options.write_only()? && !job.compacts;
         let hazard = if *mode == BucketMode::CrossPartition && !compacts {
             Hazard::KeyPlaces
-        } else if adds_rows && !only_writes && *mode != BucketMode::Unaware && lacks_columns(&theirs, schema) {
-            // Flink's `CompactRefresher` serves only dedicated compactors and tables without buckets.
+        } else if loses_columns && !only_writes {
             Hazard::Columns
         } else if !is_held {
             return Ok(None);

@@ -35,11 +35,12 @@ pub fn expire(table: &Table, settings: Settings) -> Result<ExpireReport> {
     let is_about_snapshots = settings.keep.is_some() || settings.older_than.is_some() || settings.limit.is_some();
     let occasion = if is_about_snapshots { Occasion::InPassing } else { Occasion::Asked };
     let dropped =
-        PartitionExpiry::of(&layout, occasion)?.map(|rule| drop_partitions(table, &rule, timeout)).transpose()?;
+        PartitionExpiry::of(&layout, occasion)?.map_or(Ok(None), |rule| drop_partitions(table, &rule, timeout));
+    let dropped = if is_about_snapshots { unless_refused(dropped) } else { dropped }?;
     let expired = expire_snapshots(table, &retention)?;
     finish_expiry(table)?;
     iceberg::remove_expired(table)?;
-    Ok(report(expired, dropped.flatten()))
+    Ok(report(expired, dropped))
 }
 
 /// Follows the commit of this snapshot. Gives nothing if nothing was due.
@@ -62,11 +63,7 @@ pub fn expire_if_due(
             || table
                 .take_previous_commit_millis()
                 .is_some_and(|then| interval(then) != interval(table.platform().now()));
-        match if looks { drop_partitions(table, &rule, timeout) } else { Ok(None) } {
-            // The job expires partitions by the same options.
-            Err(error) if is_refusal(&error) => Ok(None),
-            dropped => dropped,
-        }
+        if looks { unless_refused(drop_partitions(table, &rule, timeout)) } else { Ok(None) }
     };
     // A failure here must not keep snapshots from expiring.
     let dropped = if options.text("partition.expiration-time").is_some() { drop_due() } else { Ok(None) };
@@ -77,6 +74,11 @@ pub fn expire_if_due(
     let dropped = dropped?;
     let did_nothing = expired.snapshots == 0 && expired.tags.is_empty() && expired.consumers.is_empty();
     Ok(if did_nothing && dropped.is_none() { None } else { Some(report(expired, dropped)) })
+}
+
+/// A live writer expires partitions by the same options, so those are left to it.
+fn unless_refused<T>(dropped: Result<Option<T>>) -> Result<Option<T>> {
+    dropped.or_else(|error| if is_refusal(&error) { Ok(None) } else { Err(error) })
 }
 
 fn report(expired: ExpireReport, dropped: Option<(u64, Vec<Partition>)>) -> ExpireReport {

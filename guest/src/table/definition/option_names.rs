@@ -103,8 +103,19 @@ fn meant(key: &str) -> Option<String> {
     synonym.or_else(|| closest(key, options)).map(str::to_owned)
 }
 
+fn is_credential(key: &str) -> bool {
+    let is_a_stores = ["fs.", "s3.", "s3a.", "gs.", "azure.", "hadoop.", "aws_"].iter().any(|it| key.starts_with(it));
+    let name = letters(key);
+    is_a_stores
+        && (name.ends_with("token") || ["secret", "accountkey", "privatekey"].iter().any(|it| name.contains(it)))
+}
+
 /// Paimon would keep a misspelt option and act on the default, so the table would not be the one that was meant.
 pub(super) fn check_spelling(key: &str) -> Result<()> {
+    if is_credential(key) {
+        let message = format!("all who read a table see its options, so give `{key}` as a storage option instead");
+        return Err(Error::invalid(message).for_option(key));
+    }
     match if is_listed(key) { None } else { meant(key) } {
         Some(option) => Err(Error::invalid(no_such_option(key, Some(&option))).for_option(key)),
         None => Ok(()),

@@ -44,7 +44,7 @@ pub struct Job {
     pub checkpoints: u64,
     /// The last of those checkpoints that had new rows, or 0.
     pub last_rows: u64,
-    /// The schema of those rows. A job keeps the schema with which it was started.
+    /// The schema of those rows, or of a dedicated compactor's files. A job keeps the schema with which it was started.
     pub schema: Option<u64>,
     pub compacts: bool,
     /// The oldest comes first.
@@ -79,6 +79,8 @@ impl Job {
         self.compacts |= commit.compacts;
         if commit.has_rows {
             (self.last_rows, self.schema) = (self.checkpoints, commit.schema.or(self.schema));
+        } else if commit.compacts && self.last_rows == 0 {
+            self.schema = self.schema.max(commit.schema);
         }
         match &commit.partitions {
             Some(partitions) => partitions.iter().for_each(|&key| self.visit(Some(key), commit.has_rows)),
@@ -235,7 +237,7 @@ fn begins_branch(table: &Table, oldest: u64) -> Result<bool> {
 
 /// Finds the partitions of these commits, and the schema of their newest rows, where the snapshots do not tell.
 fn look_into(table: &Table, commits: &mut [Commit]) -> Result<()> {
-    let newest_rows = commits.iter().position(|commit| commit.has_rows);
+    let newest_rows = commits.iter().position(|it| it.has_rows).or_else(|| commits.iter().position(|it| it.compacts));
     let is_wanted = |at: usize, it: &Commit| it.partitions.is_none() || Some(at) == newest_rows && it.schema.is_none();
     let mut wanted: Vec<_> =
         commits.iter_mut().enumerate().filter_map(|(at, commit)| is_wanted(at, commit).then_some(commit)).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::session::Definition;
-use crate::storage::is_paimon_option;
+use crate::storage::{check_name_form, is_paimon_option};
 use crate::{Error, ErrorKind, Result, Settings};
 
 /// In these lists, a name that ends in a dot stands for all that begin with it.
@@ -65,6 +65,7 @@ pub(super) struct Config(pub BTreeMap<String, String>);
 impl Config {
     pub fn read(address: &str, settings: &Settings) -> Result<(Kind, Self)> {
         let mut config = Self(settings.pairs.iter().map(|(key, value)| (key.trim().into(), value.clone())).collect());
+        config.0.keys().try_for_each(|key| check_name_form(key))?;
         if !address.is_empty() {
             let key = if Kind::of_address(address) == Kind::Warehouse { "warehouse" } else { "uri" };
             if config.0.insert(key.into(), address.into()).is_some_and(|other| other != address) {

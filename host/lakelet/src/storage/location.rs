@@ -70,6 +70,7 @@ impl Location {
 
 /// One set of options may serve a table on one store and input from another, so any store's names pass.
 fn check_option_names(options: &Options) -> Result<()> {
+    options.storage.iter().try_for_each(|(name, _)| super::check_name_form(name))?;
     match options.storage.iter().find(|(name, _)| !is_option(name)) {
         Some((name, _)) => Err(Error::invalid(format!(
             "unknown storage option `{name}`; they are named like the environment variables, \

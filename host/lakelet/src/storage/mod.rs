@@ -29,7 +29,7 @@ pub(crate) use self::location::{RemoteFile, is_url, local_path, open, open_share
 #[cfg(feature = "rest")]
 pub(crate) use self::network::block_on;
 pub(crate) use self::overlay::Overlay;
-pub(crate) use self::paimon_names::is_paimon_option;
+pub(crate) use self::paimon_names::{check_name_form, is_paimon_option};
 pub(crate) use self::redact::redact;
 pub(crate) use self::scratch::ScratchStore;
 pub(crate) use self::writes::{OwnObjects, Writes};

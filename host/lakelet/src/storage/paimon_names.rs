@@ -1,5 +1,7 @@
 //! Tells the names that Paimon and Hadoop give to the clouds' settings. `cloud/hadoop` says what each means.
 
+use crate::{Error, Result};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cloud {
     S3,
@@ -31,4 +33,16 @@ pub(super) fn split(name: &str) -> Option<(Cloud, String)> {
 
 pub(crate) fn is_paimon_option(name: &str) -> bool {
     split(name).is_some()
+}
+
+/// A line of Flink's or Spark's configuration, cut at the `=` that pads its secret, has that secret in its name.
+pub(crate) fn check_name_form(name: &str) -> Result<()> {
+    let name = name.trim();
+    let word = name.split([' ', '\t', ':']).next().unwrap_or_default();
+    let fault = match word.strip_prefix("spark.hadoop.") {
+        Some(plain) => format!("write the option `{word}` as {plain}=VALUE"),
+        None if word != name => format!("write the option `{word}` as {word}=VALUE"),
+        None => return Ok(()),
+    };
+    Err(Error::invalid(fault))
 }

@@ -27,7 +27,7 @@ impl Context {
         let mut options = Options::default()
             .cancel(cancel.clone())
             .on_progress(move |name, done, total| stages.stage(name, done, total));
-        for (key, value) in global.storage_option {
+        for (key, value) in split("--storage-option", &global.storage_option)? {
             options = options.storage_option(key, value);
         }
         if let Some(component) = global.component {
@@ -69,13 +69,16 @@ impl Context {
     }
 }
 
+/// Unlike clap's, its error does not repeat the text, which may hold a credential.
+fn split(flag: &str, pairs: &[String]) -> Result<Vec<(String, String)>> {
+    pairs.iter().map(|text| args::pair(text).map_err(|how| Failure::usage(format!("{flag}: {how}")))).collect()
+}
+
 fn catalog(address: Option<String>, pairs: &[String], options: &Options) -> Result<Option<Catalog>> {
     if address.is_none() && pairs.is_empty() {
         return Ok(None);
     }
-    let pairs =
-        pairs.iter().map(|text| args::pair(text).map_err(|how| Failure::usage(format!("--catalog-option: {how}"))));
-    let pairs = pairs.collect::<Result<Vec<_>>>()?;
+    let pairs = split("--catalog-option", pairs)?;
     let mut addresses = address.iter().chain(pairs.iter().filter(|(key, _)| key == "uri").map(|(_, uri)| uri));
     let is_rest = addresses.any(|it| it.starts_with("https://") || it.starts_with("http://"));
     let token = std::env::var(TOKEN_VARIABLE).ok().filter(|_| is_rest).map(|token| ("token".to_owned(), token));

@@ -29,8 +29,8 @@ pub struct Global {
     #[arg(long, global = true, value_name = "NAME")]
     pub branch: Option<String>,
     /// A setting of the object store, such as region=eu-west-1; beats the environment
-    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = values::pair)]
-    pub storage_option: Vec<Pair>,
+    #[arg(long, global = true, value_name = "KEY=VALUE")]
+    pub storage_option: Vec<String>,
     /// Run this build of the WebAssembly component in place of the embedded one
     #[arg(long, global = true, value_name = "FILE")]
     pub component: Option<PathBuf>,

@@ -49,8 +49,8 @@ impl Profile {
         };
         if is_named && all.get_profile(&name).is_none() {
             return Err(Error::invalid(format!(
-                "there is no AWS profile `{name}`; define it in ~/.aws/config or ~/.aws/credentials, \
-                 or unset AWS_PROFILE"
+                "there is no AWS profile `{name}`; correct the name, or define it in AWS_CONFIG_FILE or \
+                 AWS_SHARED_CREDENTIALS_FILE, which are by default ~/.aws/config and ~/.aws/credentials"
             )));
         }
         Ok(Self { name, is_named, all })

@@ -67,6 +67,10 @@ fn applicable<'a>(address: &Address, options: &'a [(String, String)]) -> Vec<Giv
             Scope::Others => continue,
         };
         let name = if address.cloud == Cloud::S3 { s3::usual_name(name) } else { name };
+        // An unset variable in a script must not turn off the encryption that another option asks for.
+        if value.trim().is_empty() && !is_specific && name.starts_with("encryption.") {
+            continue;
+        }
         if is_specific || !all.iter().any(|other| other.name == name && other.is_specific) {
             all.retain(|other| other.name != name);
             all.push(Given { written, name, value: value.trim(), is_specific, place });
