@@ -21,8 +21,9 @@ fn a_tag_keeps_a_state_to_branch_from_and_to_roll_back_to() {
     shop.expect(&[]);
 
     assert_eq!(shop.table.rollback(&settings(&[("tag", "first")])).unwrap().snapshot(), Some(3));
-    shop.table.delete_tag("first", &none).unwrap();
+    assert_eq!(shop.table.delete_tag("first", &none).unwrap_err().kind(), ErrorKind::InvalidInput);
     shop.table.delete_branch("trial", &none).unwrap();
+    shop.table.delete_tag("first", &none).unwrap();
     assert_eq!(branch.tags(&none).unwrap_err().kind(), ErrorKind::NotFound);
     assert_eq!(shop.data_files().len(), 1);
     shop.expect(&[(1, "new")]);

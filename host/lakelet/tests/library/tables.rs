@@ -73,6 +73,7 @@ fn support_names_the_option_that_stands_in_the_way() {
         "blob",
         "iceberg",
         "sketches",
+        "expressions",
     ];
     assert_eq!(*support.json(), json!({"read": true, "write": true, "obstacles": [], "features": features}));
 
