@@ -166,6 +166,18 @@ def test_rows_that_lack_a_column_erase_none_of_its_values(readers, table, plugin
 
 
 @pytest.mark.parametrize("plugin", PLUGINS)
+def test_a_lost_hash_index_is_repaired(readers, table, plugin):
+    subject = plugin(table)
+    subject.create(KEYED.with_options({"bucket": -1}))
+    subject.write(labelled("a", 1, 2))
+    for path in table.objects("index"):
+        Path(table.root, path).unlink()
+    assert subject.report("repair")["snapshot"] == 2
+    subject.write(labelled("b", 1))
+    readers.expect(table, labelled("b", 1) + labelled("a", 2), by=["java"])
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
 def test_a_compaction_rewrites_every_file_on_request(table, plugin):
     subject = plugin(table)
     subject.create(KEYED)

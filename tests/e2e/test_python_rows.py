@@ -259,3 +259,15 @@ def test_a_files_folders_give_the_columns_that_it_lacks(lakelet, readers, table)
             writer.write(pa.table({"id": [day]}))
         writer.commit()
     readers.expect(table, [{"id": n, "day": f"2026-03-0{n}"} for n in (1, 2)], by=["java"])
+
+
+def test_parameters_are_values_and_never_sql(table):
+    day, texts = datetime.date(2026, 3, 1), ["a", "x' OR '1' = '1", "b,%"]
+    rows = [{"id": n, "v": v, "day": day + datetime.timedelta(n)} for n, v in enumerate(texts)]
+    package().write(str(table), rows)
+
+    def scan(where, parameters):
+        return opened(table).to_pyarrow_table(where=where, parameters=parameters).to_pylist()
+
+    assert scan("v = $v", {"v": texts[1]}) == [rows[1]]
+    assert scan("v IN ($1) AND day > $2", [["a", "b,%"], day]) == [rows[2]]

@@ -4,4 +4,5 @@ pub mod env;
 pub mod error;
 pub mod features;
 pub mod limits;
+pub mod ranges;
 pub mod worker;

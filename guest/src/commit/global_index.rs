@@ -14,6 +14,7 @@ use super::publisher::{Attempt, Draft, Kind};
 use crate::base::env::Id;
 use crate::base::error::{Error, Result};
 use crate::base::features::require;
+use crate::base::ranges::joined;
 use crate::format::btree::BTreeWriter;
 use crate::format::index::{BTREE, Covered, IndexFile};
 use crate::format::manifest::{Entry, SOURCE_COMPACT};
@@ -180,17 +181,6 @@ pub fn gaps(table: &Table, layout: &Layout, head: &Head, draft: &Draft) -> Resul
         return gaps(table, layout, head, &rest).map(|gaps| Gaps { are_none: false, ..gaps });
     }
     Ok(Gaps { are_none: missing.is_empty() && kept.len() == all.len(), kept, missing })
-}
-
-/// Sorted, with those that touch as one.
-fn joined(mut ranges: Vec<Range<i64>>) -> Vec<Range<i64>> {
-    ranges.sort_by_key(|range| range.start);
-    ranges.dedup_by(|next, last| {
-        let touches = next.start <= last.end;
-        last.end = if touches { last.end.max(next.end) } else { last.end };
-        touches
-    });
-    ranges
 }
 
 fn spans_after(table: &Table, layout: &Layout, head: &Head, draft: &Draft) -> Result<Vec<Span>> {

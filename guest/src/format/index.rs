@@ -32,6 +32,14 @@ pub struct IndexFile {
     pub covered: Option<Covered>,
 }
 
+impl IndexFile {
+    /// An empty hash index. Two committers may hold the same message, so the owner alone would not name it uniquely.
+    pub fn of_hashes(bucket: BucketId, owner: Id, random: u64) -> Self {
+        let (kind, name) = (HASH.to_owned(), format!("index-{owner}-{random:016x}"));
+        Self { bucket, kind, name, size: 0, rows: 0, vectors: None, external_path: None, covered: None }
+    }
+}
+
 /// The rows and columns of a global index's file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Covered {

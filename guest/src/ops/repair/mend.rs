@@ -9,7 +9,7 @@ use super::buckets::{Bucket, Merged};
 use super::survey::Damage;
 use crate::base::env::Id;
 use crate::base::error::Result;
-use crate::format::index::{HASH, IndexFile};
+use crate::format::index::IndexFile;
 use crate::format::paths;
 use crate::model::schema::{BucketMode, EngineOptions, Layout, Producer};
 use crate::rows::convert::to_json_lines;
@@ -87,16 +87,7 @@ impl Mender<'_> {
     /// A bucket's new hash index, unless that is empty. Its path joins `written`.
     pub fn hash_index(&self, place: usize, written: &mut Vec<String>) -> Result<Option<IndexFile>> {
         let (storage, bucket) = (&self.table.storage, &self.group[place]);
-        let mut file = IndexFile {
-            bucket: bucket.id.clone(),
-            kind: HASH.to_owned(),
-            name: format!("index-{}-{:016x}", self.owner, self.table.platform().random()),
-            size: 0,
-            rows: 0,
-            vectors: None,
-            external_path: None,
-            covered: None,
-        };
+        let mut file = IndexFile::of_hashes(bucket.id.clone(), self.owner, self.table.platform().random());
         let path = paths::index_file(self.layout, &file)?;
         let added: Vec<_> =
             self.damage.missing.get(&place).into_iter().flatten().flat_map(|it| it.to_be_bytes()).collect();

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::Filter;
 use super::claims::reads_alike;
 use crate::base::error::Result;
+use crate::base::ranges::joined;
 use crate::format::data::StoredFile;
 use crate::model::types::Field;
 use crate::rows::expression::{Clause, Test};
@@ -76,15 +77,4 @@ fn gaps(ranges: Ranges, total: usize) -> Ranges {
     let edges = ranges.into_iter().flat_map(|range| [range.start, range.end]);
     let edges: Vec<_> = [0].into_iter().chain(edges).chain([total]).collect();
     edges.chunks(2).map(|ends| ends[0]..ends[1]).filter(|gap| !gap.is_empty()).collect()
-}
-
-fn joined(mut ranges: Ranges) -> Ranges {
-    ranges.retain(|range| !range.is_empty());
-    ranges.sort_by_key(|range| range.start);
-    ranges.dedup_by(|next, last| {
-        let touches = next.start <= last.end;
-        last.end = if touches { last.end.max(next.end) } else { last.end };
-        touches
-    });
-    ranges
 }

@@ -284,17 +284,7 @@ impl HashIndex {
     }
 
     fn name_file(&mut self, bucket: &BucketId) -> Result<(String, IndexFile)> {
-        let file = IndexFile {
-            covered: None,
-            bucket: bucket.clone(),
-            kind: HASH.to_owned(),
-            // Two committers may hold the same message, so the owner alone is not unique.
-            name: format!("index-{}-{:016x}", self.owner, self.table.platform().random()),
-            size: 0,
-            rows: 0,
-            vectors: None,
-            external_path: None,
-        };
+        let file = IndexFile::of_hashes(bucket.clone(), self.owner, self.table.platform().random());
         let path = paths::index_file(&self.layout, &file)?;
         self.written.push(path.clone());
         Ok((path, file))

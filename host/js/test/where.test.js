@@ -1,0 +1,20 @@
+import assert from "node:assert/strict";
+import { it } from "node:test";
+
+import { collect, tableFor } from "./support.js";
+
+it("binds parameters as values, so a user's text stays text", async (t) => {
+  const table = await tableFor(t);
+  const rows = ["a", "x' OR '1' = '1", "b,%"].map((v, id) => ({ id, v }));
+  await table.write(rows);
+  const scan = (where, parameters) => collect(table.scan({ where, parameters }));
+  assert.deepEqual(await scan("v = $v", { v: rows[1].v }), [rows[1]]);
+  assert.deepEqual(await scan("v IN ($1) AND id > $2", [["a", "b,%"], 0]), [rows[2]]);
+  await assert.rejects(scan("v = $absent", {}), { kind: "invalid-input" });
+});
+
+it("repairs nothing in a sound table", async (t) => {
+  const table = await tableFor(t, { definition: { schema: "id INT, v STRING", primaryKey: ["id"] } });
+  await table.write([{ id: 1, v: "a" }]);
+  assert.equal((await table.repair()).snapshot, null);
+});
