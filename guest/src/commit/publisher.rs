@@ -19,7 +19,7 @@ use crate::format::index::IndexFile;
 use crate::format::manifest::Entry;
 use crate::format::paths;
 use crate::format::snapshot::{BATCH_IDENTIFIER, Snapshot};
-use crate::model::schema::Layout;
+use crate::model::schema::{Layout, Schema};
 use crate::table::transaction::keys::KeyCache;
 use crate::table::transaction::note::{CommitInfo, Note};
 use crate::table::transaction::{Transaction, copies};
@@ -109,6 +109,8 @@ pub struct Publisher {
     pub engine_check: Option<EngineCheck>,
     history: History,
     first_head: Option<Head>,
+    /// When that head was read.
+    first_look: Option<u64>,
     failed_flushes: u64,
     written: Vec<String>,
     delta: Delta,
@@ -128,6 +130,7 @@ impl Publisher {
             engine_check: Some(EngineCheck::default()),
             history: History::since(transactions.iter().map(|transaction| transaction.header.base)),
             first_head: None,
+            first_look: None,
             failed_flushes: table.storage.failed_flushes(),
             written: Vec::new(),
             delta: Delta::default(),
@@ -139,6 +142,7 @@ impl Publisher {
     /// Reuses the head that the writer read, and counts flush failures from its start. That saves two round trips.
     pub fn continue_from(&mut self, start: &Start) {
         self.first_head = start.head_if_fresh(&self.table);
+        self.first_look = self.first_head.as_ref().map(|_| start.tick);
         self.failed_flushes = start.failed_flushes;
     }
 
@@ -222,6 +226,7 @@ impl Publisher {
             self.table.platform().check_cancelled()?;
             let is_from_earlier = self.first_head.is_some();
             let head = self.first_head.take().map_or_else(|| self.table.head(), Ok)?;
+            self.first_look = self.first_look.filter(|_| is_from_earlier);
             match self.attempt(&head, plan) {
                 Ok(Some(End::Finished)) if is_from_earlier => return self.table.check_stands().map(|()| End::Finished),
                 Ok(Some(end)) => return Ok(end),
@@ -319,9 +324,13 @@ impl Publisher {
 
     /// Waits until the files are durable, and says whether the schema is still the newest. Fails if the table is gone.
     fn flush_if_current(&mut self, layout: &Layout, head: &Head, draft: &Draft) -> Result<bool> {
-        let (table, asked) = (&self.table, self.table.platform().ticks());
+        // The writer's own look still shows that the table stands. Without a second, the ledger's copy fits among the
+        // six requests that an edge function may have open.
+        let (table, earlier) = (&self.table, self.first_look.take().filter(|_| draft.changes_ledger()));
+        let asked = earlier.unwrap_or_else(|| table.platform().ticks());
+        let is_unchanged = earlier.is_some() && table.storage.read_one(&Schema::path(layout.schema.id + 1))?.is_none();
         // This check overlaps with the uploads, so it adds no wait.
-        if head.0.is_some() && !table.is_at_schema(layout.schema.id)? {
+        if head.0.is_some() && !is_unchanged && !table.is_at_schema(layout.schema.id)? {
             return Ok(false);
         }
         table.storage.flush_since(self.failed_flushes)?;

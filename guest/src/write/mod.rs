@@ -58,7 +58,7 @@ pub struct Finished {
 #[derive(Clone)]
 pub struct Start {
     pub head: Head,
-    tick: u64,
+    pub tick: u64,
     pub failed_flushes: u64,
     /// Whether it has had a lease since.
     pub leased: bool,
