@@ -5,6 +5,8 @@ import io
 import pandas as pd
 import pytest
 
+from harness.workbooks import xlsx
+
 FRAME = pd.DataFrame({"id": [1, 2], "v": ["a", "b"]})
 
 
@@ -48,16 +50,17 @@ def test_change_events_are_no_frame(lakelet, table):
     assert lakelet.json("write", table, "-", "--create", stdin=event * 2)["rows"] == 2
 
 
-@pytest.mark.parametrize("form", ["csv", "flat csv", "excel"])
-def test_a_second_row_of_names_is_no_data(lakelet, table, form):
-    sums, file = (
-        FRAME.groupby(FRAME.id.astype(str) + "x").agg({"id": ["sum", "mean"]}),
-        io.BytesIO(),
-    )
-    if form == "excel":
-        sums.to_excel(file)
-    else:
-        (sums if form == "csv" else sums.rename_axis("k").reset_index()).to_csv(
-            file, index=form == "csv"
-        )
-    assert "second row of names" in refusal(lakelet, table, file.getvalue())
+SUMS = FRAME.groupby("v").agg({"id": ["sum", "mean"]})
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        SUMS.to_csv().encode(),
+        SUMS.reset_index().to_csv(index=False).encode(),
+        xlsx({"sums": [[None, "id", None], [None, "sum", "mean"], ["v"], ["a", 1, 1.5]]}),
+    ],
+    ids=["csv", "flat csv", "excel"],
+)
+def test_a_second_row_of_names_is_no_data(lakelet, table, data):
+    assert "second row of names" in refusal(lakelet, table, data)

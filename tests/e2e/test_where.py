@@ -199,16 +199,19 @@ def test_long_conditions_work_and_deep_ones_are_refused(lakelet, tmp_path):
         " OR ".join(f"id={id}" for id in range(8000)),
         " AND ".join(f"id+n<>{id}" for id in range(9000, 15000)),
         f"id IN ({','.join(map(str, range(9000)))})",
-        "abs(" * 95 + "id" + ")" * 95 + " = 1",
-        "CASE WHEN true THEN " * 95 + "id = 1" + " END" * 95,
-        "id" + " + 0" * 95 + " = 1",
+        "abs(" * 48 + "id" + ")" * 48 + " = 1",
+        "CASE WHEN true THEN " * 48 + "id = 1" + " END" * 48,
+        "id" + " + 0" * 48 + " = 1",
     ]:
         assert found(lakelet.scan(table, "--where", text)) == [(1, "5")], text[:40]
     for text in [
-        *(start * 9000 + "1" for start in ["(", "NOT ", "abs(", "- ", "CASE WHEN ", "id IN ("]),
+        *(
+            start * 9000 + "1"
+            for start in ["(", "NOT ", "abs(", "- ", "CASE WHEN ", "id IN (", "(SELECT "]
+        ),
         *("id" + end * 9000 for end in [" + 1", " IS NULL", "::INT", "[1]"]),
-        "position(" * 60 + "1" + ", 1)" * 60,
-        "nullif(" * 60 + "id" + ", 1)" * 60,
+        "position(" * 45 + "1" + ", 1)" * 45,
+        "nullif(" * 45 + "id" + ", 1)" * 45,
     ]:
         error = lakelet.run("scan", table, "--where", text, status=1).stderr
         assert "in --where at" in error, (text[:40], error)

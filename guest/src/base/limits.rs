@@ -31,7 +31,8 @@ pub const MAX_EXPRESSION_BYTES: usize = 1 << 20;
 pub const MAX_EXPRESSION_TOKENS: usize = 100_000;
 
 /// Levels of operators, functions and parentheses in an expression. A chain of AND or of OR is one level.
-pub const MAX_EXPRESSION_DEPTH: usize = 100;
+/// sqlparser takes up to 14 KiB of the 1 MiB stack for each.
+pub const MAX_EXPRESSION_DEPTH: usize = 50;
 
 /// Bytes of a pattern of LIKE, or of a regular expression.
 pub const MAX_PATTERN_BYTES: usize = 4096;
