@@ -58,7 +58,7 @@ SUMS = FRAME.groupby("v").agg({"id": ["sum", "mean"]})
     [
         SUMS.to_csv().encode(),
         SUMS.reset_index().to_csv(index=False).encode(),
-        xlsx({"sums": [[None, "id", None], [None, "sum", "mean"], ["v"], ["a", 1, 1.5]]}),
+        xlsx({"sums": {1: ["", "id", ""], 2: ["", "sum", "mean"], 3: ["v"], 4: ["a", 1, 1.5]}}),
     ],
     ids=["csv", "flat csv", "excel"],
 )
