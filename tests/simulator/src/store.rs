@@ -278,7 +278,11 @@ impl Platform for Process {
     }
 
     fn pause(&self, milliseconds: u32) {
-        self.sleep(milliseconds.into());
+        match self.0.actor {
+            Some(_) => self.sleep(milliseconds.into()),
+            // The judge runs alone, so nobody else would move the clock while it waits out a rename.
+            None => self.world().now += i64::from(milliseconds),
+        }
     }
 
     fn cancelled(&self) -> bool {

@@ -97,7 +97,7 @@ fn a_hash_index_that_is_lost_is_made_from_the_rows_and_no_row_is_written() {
 fn a_key_in_two_buckets_is_merged_by_the_engine_in_the_order_of_the_commits() {
     for (options, later, rows) in [
         ("", "2,20; 1,10", "1,10; 2,20"),
-        ("", "-D 2,null; 1,10", "1,10"),
+        ("", "-D 2,null; +I 1,10", "1,10"),
         ("option.merge-engine=aggregation option.fields.v.aggregate-function=sum", "2,20; 1,10", "1,11; 2,22"),
         ("option.sequence.field=v", "2,0; 1,10", "1,10; 2,2"),
     ] {
