@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use lakelet_contract::{PrepareReport, Settings, WriterSettings};
 
-use super::merge_into::{MergeInput, MergeSource};
+use super::edit::{MergeInput, MergeSource};
 use crate::base::env::{Pool, Storage};
 use crate::base::error::{Error, Result};
 use crate::base::features::{Feature, require};

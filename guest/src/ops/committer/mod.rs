@@ -8,7 +8,7 @@ use lakelet_contract::{AbortReport, CommitReport, CommitterSettings, Millis, Set
 pub use conditional::Part;
 
 use super::after_commit::follow;
-use super::{Writer, merge_into};
+use super::{Writer, edit};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::features::require;
 use crate::base::limits::MAX_USER_BYTES;
@@ -54,7 +54,7 @@ impl Committer {
                     return Err(Error::invalid("a merge is committed with no user, identifier, key or overwrite"));
                 }
                 require!(Merge);
-                merge_into::commit(&self.session, &source, &writer.rows.workspace)
+                edit::commit(&self.session, &source, &writer.rows.workspace)
                     .map_err(|error| table.conflict_if_gone(error))?
             }
             None => self.commit_rows(&mut writer.rows, settings)?,

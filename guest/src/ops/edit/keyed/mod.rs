@@ -1,5 +1,7 @@
 //! A merge into a key table: sorts the source together with the stored rows of its keys, and writes whole rows.
 
+mod read_set;
+
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -12,7 +14,9 @@ use arrow_select::concat::concat;
 use arrow_select::take::{take, take_arrays};
 use lakelet_contract::{MergeCounts, Size, WriterSettings};
 
-use super::{MergeSource, ReadSet, not_inserted};
+pub use read_set::ReadSet;
+
+use super::{MergeSource, not_inserted};
 use crate::base::error::{Error, Result};
 use crate::model::datum::Cells;
 use crate::model::schema::{EngineKind, EngineOptions, Layout, POSTPONED};

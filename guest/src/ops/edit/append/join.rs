@@ -16,7 +16,7 @@ use crate::format::bucket;
 use crate::format::deletion::Vector;
 use crate::model::schema::Layout;
 use crate::model::types::TypeKind;
-use crate::ops::merge_into::not_inserted;
+use crate::ops::edit::not_inserted;
 use crate::table::Span;
 use crate::table::read::{Projection, TableRows};
 use crate::write::{Rewriter, Sorter, SpilledBatches, bytes_of, rewrite};

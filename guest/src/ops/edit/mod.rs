@@ -7,7 +7,6 @@
 mod append;
 mod input;
 mod keyed;
-mod read_set;
 mod source;
 
 use std::rc::Rc;
@@ -17,8 +16,7 @@ use lakelet_contract::{CommitReport, CommitSettings};
 pub use input::MergeInput;
 pub use source::MergeSource;
 
-use self::keyed::KeyedMerge;
-use self::read_set::ReadSet;
+use self::keyed::{KeyedMerge, ReadSet};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::commit::change::{Added, Change, Committed};
 use crate::commit::request::Request;

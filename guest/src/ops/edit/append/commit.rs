@@ -13,7 +13,7 @@ use crate::commit::{Session, store_schema, validate};
 use crate::format::deletion::Vector;
 use crate::format::index::{DELETION_VECTORS, IndexFile};
 use crate::format::manifest::{BucketId, Entry};
-use crate::ops::merge_into::MergeSource;
+use crate::ops::edit::MergeSource;
 use crate::table::transaction::note::{Note, Tally};
 use crate::table::transaction::{Header, Transaction};
 use crate::table::{Deletions, Head, Table};

@@ -7,13 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use arrow_array::ArrayRef;
 use roaring::RoaringBitmap;
 
-use super::MergeSource;
 use crate::base::error::{Error, Result};
 use crate::commit::request::Precondition;
 use crate::format::bucket;
 use crate::format::manifest::Entry;
 use crate::model::datum::{Cells, Row};
 use crate::model::schema::{BucketMode, Layout, POSTPONED};
+use crate::ops::edit::MergeSource;
 use crate::table::read::visit_columns;
 use crate::table::{Head, Scope, Table};
 use crate::write::Partitions;
