@@ -21,7 +21,7 @@ LINTS := -D warnings -D unused-crate-dependencies
 WASM_CLIPPY = bash -c 'source scripts/wasm-toolchain && cargo clippy "$$@"' clippy \
 	--locked --lib --target wasm32-unknown-unknown --target-dir target/wasm
 
-.PHONY: build component demo test test-rust test-examples test-e2e test-cases test-tools \
+.PHONY: build component precompiled demo test test-rust test-examples test-e2e test-cases test-tools \
 	lint lint-rust lint-python bench bench-upserts simulate rust
 .PHONY: dependencies dist test-install fuzz wheel plugins header lint-header bench-plugins
 .PHONY: vortex-component test-vortex js edge edge-component test-js lint-js bench-edge node
@@ -47,7 +47,7 @@ try: quick
 	tests/run pytest $(or $(TESTS),$(error Name the tests, as in TESTS='tests/e2e/test_types.py -k decimal'))
 
 # With --examples, cargo picks the same features as for the tests.
-build: component
+build: precompiled
 	cargo build $(WORKSPACE) --bin lakelet --examples
 
 # All that the host's build can do without the component. Only embedding it fails.
@@ -57,7 +57,11 @@ dependencies: rust
 component: rust
 	scripts/build-component lakelet-guest $(LAKELET_COMPONENT)
 
-plugins: component
+precompiled: component
+	cargo build $(WORKSPACE) --example precompile
+	target/release/examples/precompile $(LAKELET_COMPONENT)
+
+plugins: precompiled
 	cargo build $(WORKSPACE) --lib --bins --examples
 	scripts/package-plugins
 

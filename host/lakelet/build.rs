@@ -22,11 +22,11 @@ fn embed() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let embedded = out.join("lakelet.wasm");
 
-    match setting("LAKELET_COMPONENT").or(packaged) {
+    let given = setting("LAKELET_COMPONENT").or(packaged).map(|given| root.join(given));
+    match &given {
         Some(given) => {
-            let given = root.join(given);
             println!("cargo::rerun-if-changed={}", given.display());
-            let bytes = fs::read(&given).map_err(|error| format!("the component {}: {error}", given.display()))?;
+            let bytes = fs::read(given).map_err(|error| format!("the component {}: {error}", given.display()))?;
             fs::write(&embedded, bytes)?;
         }
         None => build_guest(&root, &out, &embedded)?,
@@ -34,7 +34,17 @@ fn embed() -> Result<(), Box<dyn Error>> {
     // Hashed here so that no run has to read the component to find its compiled form.
     let hash = xxhash_rust::xxh3::xxh3_128(&fs::read(&embedded)?);
     println!("cargo::rustc-env=LAKELET_COMPONENT_HASH={hash:032x}");
+    fs::write(out.join("lakelet.cwasm"), given.and_then(|given| machine_code(&given, hash)).unwrap_or_default())?;
     Ok(())
+}
+
+/// What `host/precompile` left beside the component, unless it was made from another.
+fn machine_code(component: &Path, hash: u128) -> Option<Vec<u8>> {
+    let path = component.with_extension("cwasm");
+    let file = fs::read(&path).ok()?;
+    println!("cargo::rerun-if-changed={}", path.display());
+    let (code, _settings) = file.strip_suffix(&hash.to_le_bytes())?.split_last_chunk::<8>()?;
+    Some(code.to_vec())
 }
 
 fn setting(name: &str) -> Option<PathBuf> {

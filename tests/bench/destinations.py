@@ -48,7 +48,7 @@ class Destination(Protocol):
 
 @dataclass(frozen=True)
 class PaimonTable:
-    """An empty table on disk. Making it also leaves the compiled component in the cache."""
+    """An empty table on disk."""
 
     location: str | Path
     like: Path

@@ -13,6 +13,7 @@ import apsw
 import duckdb
 import pytest
 
+from harness.command import create_flags
 from harness.databases import connect_duckdb, connect_sqlite, copy_target, declare, quoted
 from harness.hosts import HostError
 from harness.javascript import EDGE, lines, serving
@@ -262,24 +263,25 @@ def test_a_rogue_components_traps_leave_all_three_running(lakelet, table, monkey
     assert len(table.append_ids()) == 6
 
 
-COMPILED_CODE = """
+FIRST_RUN = """
 import sys
 from pathlib import Path
 from harness.plugin_hosts import CSubject, DuckDbSubject, SqliteSubject
 from harness.tables import Table
 
-for plugin in [CSubject, DuckDbSubject, SqliteSubject] * 3:
-    plugin(Table.at(Path(sys.argv[1]))).write([{"id": 1}])
-maps = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
-print(*(fields[4] for fields in maps if "x" in fields[1] and "/compiled/" in fields[-1]))
+for _ in range(3):
+    for plugin in [CSubject, DuckDbSubject, SqliteSubject]:
+        plugin(Table.at(Path(sys.argv[1]))).write([{"id": 1}])
+    print(Path("/proc/self/maps").read_text().count(" r-xp "))
 """
 
 
-def test_a_process_has_one_compiled_component(lakelet, table):
-    """Each library maps the cache's one file once, however many connections come and go."""
-    lakelet.create(table, APPEND)
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
-    inodes = subprocess.check_output(
-        [sys.executable, "-c", COMPILED_CODE, str(table)], env=environment
-    ).split()
-    assert inodes == inodes[:1] * 3 != []
+def test_a_first_run_compiles_nothing(lakelet, table, tmp_path):
+    """Nor does a library load the component again, however many connections come and go."""
+    cache = {"LAKELET_CACHE": str(tmp_path / "cache")}
+    lakelet("create", table, *create_flags(APPEND), env=cache)
+    environment = os.environ | cache | {"PYTHONPATH": str(ROOT / "tests")}
+    command = [sys.executable, "-c", FIRST_RUN, str(table)]
+    mapped = subprocess.check_output(command, env=environment).split()
+    assert mapped == mapped[:1] * 3 != []
+    assert not (tmp_path / "cache/compiled").exists()

@@ -2,9 +2,11 @@
 
 mod cache;
 mod cpu;
+mod engine;
 mod grant;
 mod instance;
 mod pool;
+mod precompiled;
 mod program;
 mod state;
 mod stores;

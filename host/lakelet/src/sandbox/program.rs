@@ -1,7 +1,6 @@
 //! A component, compiled and linked. Each is loaded once in a process.
 
 use std::collections::BTreeMap;
-use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 
 use wasmtime::component::{Component, HasSelf, Linker};
@@ -9,11 +8,12 @@ use wasmtime::{Config, Engine, ProfilingStrategy};
 use wasmtime_wasi::clocks::WasiClocks;
 use wasmtime_wasi::p2::bindings::{clocks, random};
 use wasmtime_wasi::random::WasiRandom;
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::cache::Cache;
 use super::cpu::Ticker;
 use super::state::State;
+use super::{engine, precompiled};
 use crate::bindings::{LakeletPre, runtime, storage, types};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, Options, Result};
@@ -57,41 +57,47 @@ impl Program {
             return Err(Error::invalid(format!("{origin} is not a WebAssembly component")));
         }
         let unfit = |error: wasmtime::Error| Error::invalid(format!("{origin} is not a lakelet component: {error:#}"));
-        let engine = engine(timed).map_err(|error| Error::new(ErrorKind::Unsupported, format!("{error:#}")))?;
-        let component = Cache::of_user().get(&engine, &cache_key(&name, &engine), &options.cancel, || {
-            tracing::info!(origin, "compiling the component");
-            options.report_progress("compile", 0, 1);
-            let compiled = Component::new(&engine, wasm).map_err(unfit);
-            options.report_progress("compile", 1, 1);
-            compiled
-        })?;
-        let linked = link(&engine, &component).map_err(unfit)?;
-        let ticker = timed.then(|| Ticker::start(engine)).transpose()?;
+        let component = match precompiled(wasm, timed) {
+            Some(component) => component,
+            None => {
+                let engine = Engine::new(&config(timed))
+                    .map_err(|error| Error::new(ErrorKind::Unsupported, format!("{error:#}")))?;
+                let key = format!("{name}-{:016x}", engine::fingerprint(&engine));
+                Cache::of_user().get(&engine, &key, &options.cancel, || {
+                    tracing::info!(origin, "compiling the component");
+                    options.report_progress("compile", 0, 1);
+                    let compiled = Component::new(&engine, wasm).map_err(unfit);
+                    options.report_progress("compile", 1, 1);
+                    compiled
+                })?
+            }
+        };
+        let linked = link(&component).map_err(unfit)?;
+        let ticker = timed.then(|| Ticker::start(component.engine().clone())).transpose()?;
         Ok(Arc::clone(slot.insert(Arc::new(Self { linked, ticker }))))
     }
 }
 
-fn engine(timed: bool) -> wasmtime::Result<Engine> {
-    let mut config = Config::new();
-    config.epoch_interruption(timed);
-    // Both serve debuggers only, and make the compiled form larger and slower to load.
-    config.generate_address_map(false).native_unwind_info(false);
+/// A build compiles only the embedded component, and for the default limits.
+fn precompiled(wasm: &[u8], timed: bool) -> Option<Component> {
+    if !std::ptr::eq(wasm, EMBEDDED) || !timed {
+        return None;
+    }
+    let loaded = precompiled::load(config(timed));
+    loaded.inspect_err(|cause| tracing::info!("the precompiled component is not used: {cause:#}")).ok()
+}
+
+fn config(timed: bool) -> Config {
+    let mut config = engine::config(timed);
     if std::env::var_os("LAKELET_PERF_MAP").is_some() {
         config.profiler(ProfilingStrategy::PerfMap);
     }
-    Engine::new(&config)
-}
-
-/// Covers wasmtime's version, its settings and the processor's features.
-fn cache_key(name: &str, engine: &Engine) -> String {
-    let mut hasher = Xxh3::new();
-    engine.precompile_compatibility_hash().hash(&mut hasher);
-    format!("{name}-{:016x}", hasher.digest())
+    config
 }
 
 /// Offers these imports and no others, so a component that wants files or sockets does not link.
-fn link(engine: &Engine, component: &Component) -> wasmtime::Result<LakeletPre<State>> {
-    let mut linker = Linker::new(engine);
+fn link(component: &Component) -> wasmtime::Result<LakeletPre<State>> {
+    let mut linker = Linker::new(component.engine());
     clocks::wall_clock::add_to_linker::<State, WasiClocks>(&mut linker, State::clocks)?;
     clocks::monotonic_clock::add_to_linker::<State, WasiClocks>(&mut linker, State::clocks)?;
     random::random::add_to_linker::<State, WasiRandom>(&mut linker, State::random)?;
