@@ -5,21 +5,16 @@ LAKELET_WHERE_SEEDS asks for more random conditions on each kind of table.
 
 import os
 import random
-from datetime import date, datetime, timedelta
-from decimal import Decimal
 
 import duckdb
 import pyarrow as pa
 import pytest
 
 from harness import values
+from harness.conditions import SCHEMA, condition, copy_of, rows, unskippable
 from harness.tables import Definition
 
 SEEDS = int(os.environ.get("LAKELET_WHERE_SEEDS", "12"))
-SCHEMA = (
-    "id BIGINT NOT NULL, p INT NOT NULL, n INT, x DOUBLE, d DECIMAL(9, 2), s STRING, day DATE, "
-    "t TIMESTAMP(6), b BOOLEAN, r ROW<a INT>"
-)
 KEY = ["--primary-key=id,p", "-owrite-only=true"]
 INDEXES = ["-ofile-index.bitmap.columns=n,day,b,x", "-ofile-index.bloom-filter.columns=s,t,id"]
 BTREE = [
@@ -37,70 +32,6 @@ KINDS = {
     "vectors": ["--primary-key=id,p", "-obucket=1", "-odeletion-vectors.enabled=true"],
     "partial": [*KEY, "-obucket=1", "-omerge-engine=partial-update"],
 }
-TEXTS = ["", "a", "ab", "Ab%", "b_c", "é", "zebra crossing at the corner"]
-FLOATS = [0.0, -0.0, 1.5, -2.25, float("nan"), float("inf")]
-
-
-def rows(chance, ids, era):
-    """Each write has values of its own, so that statistics can tell the files apart."""
-
-    def column(make):
-        return [None if chance.random() < 0.1 else make() for _ in ids]
-
-    def near():
-        return era * 10 + chance.randrange(12)
-
-    return pa.table(
-        {
-            "id": ids,
-            "p": [id % 2 for id in ids],
-            "n": column(near),
-            "x": column(lambda: chance.choice(FLOATS[: 3 + era])),
-            "d": column(lambda: Decimal(near() * 25) / 100),
-            "s": column(lambda: chance.choice(TEXTS[era : era + 4])),
-            "day": column(lambda: date(2023, 12, 20) + timedelta(near())),
-            "t": column(lambda: datetime(2023, 12, 31) + timedelta(hours=near() * 3)),
-            "b": column(lambda: chance.random() < era / 3),
-            "r": column(lambda: {"a": near()}),
-        }
-    )
-
-
-def condition(chance, depth=2):
-    pick = chance.choice
-    if depth and chance.random() < 0.7:
-        left, right = condition(chance, depth - 1), condition(chance, depth - 1)
-        forms = ["({}) AND ({})", "({}) AND ({})", "({}) OR ({})", "NOT ({} AND {})"]
-        return pick([*forms, "({} OR {}) IS NOT TRUE"]).format(left, right)
-    n, key = chance.randrange(45), chance.randrange(6000)
-    moment = f"'{datetime(2023, 12, 31) + timedelta(hours=n * 3)}'"
-    day, text = f"'{date(2023, 12, 20) + timedelta(n)}'", f"'{pick(TEXTS)}'"
-    left, right = pick(
-        [
-            *[("id", key), ("n", n), ("n", n + 0.5), ("p", n % 3), ("d", n / 4), ("s", text)] * 3,
-            *[("day", day), ("t", moment), ("t", f"DATE {day}"), ("CAST(t AS DATE)", day)] * 2,
-            ("x", pick(["0", "1.5", "'NaN'::DOUBLE", "n", "-d"])),
-            ("b", pick(["true", "(n > 9)"])),
-            ("r.a", "n"),
-            ("(id + p) % 7", "n // 5"),
-            ("round(d * 1.5, 1)", "coalesce(n, 2.5)"),
-            ("CASE WHEN n > 0 THEN 90 // n END", n),
-            ("year(day)", 2024),
-            ("date_trunc('day', t)", f"day + INTERVAL {n % 9} DAY"),
-            ("upper(s) || CAST(n AS VARCHAR)", "'AB12'"),
-            ("length(s)", "strpos(s, 'b')"),
-        ]
-    )
-    return pick(
-        [
-            *(f"{left} {sign} {right}" for sign in ["=", "=", "=", "<>", "<", "<=", ">", ">="]),
-            f"{left} IS {pick(['', 'NOT '])}DISTINCT FROM {right}",
-            f"{left} {pick(['', 'NOT '])}IN ({right}, {pick([right, 'NULL'])})",
-            f"{left} IS {pick(['', 'NOT '])}NULL",
-            f"id BETWEEN {key} AND {key + n * 20}",
-            f"s {pick(['LIKE', 'NOT LIKE', 'ILIKE'])} '{pick(['a%', '%b_', 'ab', 'z%g%'])}'",
-        ]
-    )
 
 
 def make(lakelet, folder, flags):
@@ -113,14 +44,6 @@ def make(lakelet, folder, flags):
 
 def found(rows):
     return sorted(zip(rows["id"].to_pylist(), map(str, rows["n"].to_pylist()), strict=True))
-
-
-def copy_of(rows):
-    """A table of DuckDB's own, so that Arrow evaluates no part of a filter."""
-    database = duckdb.connect()
-    database.register("given", rows)
-    database.execute("CREATE TABLE copy AS FROM given")
-    return database
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -145,8 +68,7 @@ def assert_matches_duckdb(lakelet, table, kind):
     for seed in range(SEEDS):
         text = condition(random.Random(f"{kind} {seed}"))
         expected = found(database.sql(f"SELECT id, n FROM copy WHERE {text}").to_arrow_table())
-        # Nothing can be skipped for a CASE.
-        for form in [text, f"CASE WHEN id < 0 THEN false ELSE {text} END"][: 1 + (seed % 3 == 0)]:
+        for form in [text, unskippable(text)][: 1 + (seed % 3 == 0)]:
             assert found(lakelet.scan(table, "--columns=id,n", "--where", form)) == expected, form
 
 
