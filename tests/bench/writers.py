@@ -38,9 +38,17 @@ def pypaimon_rust(table: str | Path, source: Path) -> Command:
     return [*_python("write_pypaimon_rust"), table, source]
 
 
-def deltalake(folder: Path, source: Path) -> Command:
+def _with_deltalake(name: str) -> Command:
     path = os.pathsep.join([str(tools.ROOT / "tests"), str(tools.packages("bench"))])
-    return [*_python("write_deltalake", "env", f"PYTHONPATH={path}"), folder, source]
+    return _python(name, "env", f"PYTHONPATH={path}")
+
+
+def deltalake(folder: Path, source: Path) -> Command:
+    return [*_with_deltalake("write_deltalake"), folder, source]
+
+
+def deltalake_statement(folder: Path, *words: str | Path) -> Command:
+    return [*_with_deltalake("change_deltalake"), folder, *words]
 
 
 def duckdb(folder: Path, source: Path) -> Command:

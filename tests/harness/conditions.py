@@ -41,16 +41,16 @@ def rows(chance: Random, ids: list[int], era: int) -> pa.Table:
     )
 
 
-def condition(chance: Random, depth: int = 2) -> str:
+def condition(chance: Random, depth: int = 2, ids: int = 6000) -> str:
     pick = chance.choice
     if depth and chance.random() < 0.7:
-        left, right = condition(chance, depth - 1), condition(chance, depth - 1)
+        left, right = condition(chance, depth - 1, ids), condition(chance, depth - 1, ids)
         forms = ["({}) AND ({})", "({}) AND ({})", "({}) OR ({})", "NOT ({} AND {})"]
         return pick([*forms, "({} OR {}) IS NOT TRUE"]).format(left, right)
-    n, key = chance.randrange(45), chance.randrange(6000)
+    n, key = chance.randrange(45), chance.randrange(ids)
     moment = f"'{datetime(2023, 12, 31) + timedelta(hours=n * 3)}'"
     day, text = f"'{date(2023, 12, 20) + timedelta(n)}'", f"'{pick(TEXTS)}'"
-    left, right = pick(
+    subject, value = pick(
         [
             *[("id", key), ("n", n), ("n", n + 0.5), ("p", n % 3), ("d", n / 4), ("s", text)] * 3,
             *[("day", day), ("t", moment), ("t", f"DATE {day}"), ("CAST(t AS DATE)", day)] * 2,
@@ -68,10 +68,10 @@ def condition(chance: Random, depth: int = 2) -> str:
     )
     return pick(
         [
-            *(f"{left} {sign} {right}" for sign in ["=", "=", "=", "<>", "<", "<=", ">", ">="]),
-            f"{left} IS {pick(['', 'NOT '])}DISTINCT FROM {right}",
-            f"{left} {pick(['', 'NOT '])}IN ({right}, {pick([right, 'NULL'])})",
-            f"{left} IS {pick(['', 'NOT '])}NULL",
+            *(f"{subject} {sign} {value}" for sign in ["=", "=", "=", "<>", "<", "<=", ">", ">="]),
+            f"{subject} IS {pick(['', 'NOT '])}DISTINCT FROM {value}",
+            f"{subject} {pick(['', 'NOT '])}IN ({value}, {pick([value, 'NULL'])})",
+            f"{subject} IS {pick(['', 'NOT '])}NULL",
             f"id BETWEEN {key} AND {key + n * 20}",
             f"s {pick(['LIKE', 'NOT LIKE', 'ILIKE'])} '{pick(['a%', '%b_', 'ab', 'z%g%'])}'",
         ]

@@ -35,16 +35,20 @@ def digest(rows: duckdb.DuckDBPyRelation) -> Digest:
     return Digest(count, hashes or 0)
 
 
-def digest_of_input(files: list[str], upsert: str | None) -> Digest:
+def digest_of_input(files: list[str], upsert: str | None, query: str | None) -> Digest:
     """It is kept with the inputs, since many writers load the same ones."""
     versions = [(name, Path(name).stat().st_mtime_ns) for name in [*files, upsert] if name]
-    key = hashlib.sha256(repr((duckdb.__version__, versions, upsert)).encode()).hexdigest()
+    key = hashlib.sha256(repr((duckdb.__version__, versions, upsert, query)).encode()).hexdigest()
     kept = CACHE / "digests" / key
     if not kept.exists():
         rows = duckdb.read_parquet(files)
         if upsert:
             new = duckdb.read_parquet(upsert).set_alias("new")
             rows = rows.join(new, "l_orderkey, l_linenumber", how="anti").union(new)
+        if query:
+            rows.create_view("lineitem")
+            duckdb.execute(f"CREATE VIEW expected AS {query}")
+            rows = duckdb.view("expected")
         kept.parent.mkdir(parents=True, exist_ok=True)
         kept.write_text(json.dumps(digest(rows)))
     return Digest(*json.loads(kept.read_text()))
@@ -82,9 +86,10 @@ def main() -> None:
     parser.add_argument("location", help="a table, or a folder of Parquet files")
     parser.add_argument("files", nargs="+", help="the expected rows, as Parquet")
     parser.add_argument("--upsert", help="rows of lineitem that replace some of those")
+    parser.add_argument("--query", help="makes the expected rows from the view `lineitem`")
     arguments = parser.parse_args()
 
-    expected = digest_of_input(arguments.files, arguments.upsert)
+    expected = digest_of_input(arguments.files, arguments.upsert, arguments.query)
     if arguments.kind == "paimon":
         found = digest_of_table(arguments.location)
     else:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench.contest import Setting
 from bench.report import Report
-from bench.sections import budget, loads, overheads, s3, small, stream, updates
+from bench.sections import budget, loads, overheads, s3, small, statements, stream, updates
 
 SECTIONS: dict[str, Callable[[Setting], Report]] = {
     "append": loads.append,
@@ -14,6 +14,9 @@ SECTIONS: dict[str, Callable[[Setting], Report]] = {
     "wide": loads.wide,
     "upsert": updates.upsert,
     "compaction": updates.compaction,
+    "statements": statements.statements,
+    "lookup": statements.lookup,
+    "first-run": small.first_run,
     "threads": overheads.threads,
     "sandbox": overheads.sandbox,
     "small": small.small,

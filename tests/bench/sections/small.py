@@ -32,6 +32,21 @@ def small(setting: Setting) -> Report:
     return report_runs(note, results, verdicts, TIMES)
 
 
+def first_run(setting: Setting) -> Report:
+    [source] = setting.inputs.slices(1, ROWS)
+    table = PaimonTable(setting.table(), source)
+    write = writers.lakelet(table.location, source)
+    # No cache can be made under a file.
+    homeless = ["env", "-u", "LAKELET_CACHE", "-u", "XDG_CACHE_HOME", f"HOME={source}"]
+    contenders = [
+        Contender("no home folder", LAKELET, [*homeless, *write], table, [source]),
+        Contender("a later run", LAKELET, ["env", *write], table, [source]),
+    ]
+    cold, warm = take_turns(contenders, MORE_REPEATS * setting.repeats)
+    verdict = at_most("First run", "a later run's time", cold.seconds / warm.seconds, 3)
+    return report_runs(f"{ROWS} rows into an empty table.", [cold, warm], [verdict], TIMES)
+
+
 def _early_and_late(setting: Setting, kind: str, middle: int) -> tuple[Result, Result]:
     """A new table and an old one take turns, so that both meet the machine in the same state."""
     earlier = middle - WINDOW // 2
