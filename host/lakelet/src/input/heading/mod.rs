@@ -43,6 +43,15 @@ impl Heading {
         if !flags.no_header && oddities::starts_with_units(data, &flags.nulls) {
             return Err(lines.error(data[0].line, "this looks like a row of units, not data; remove it, or if these are empty values, name them with --null"));
         }
+        let is_null = |row: &Row| row.cells.iter().any(|cell| flags.nulls.contains(cell));
+        if !flags.no_header
+            && flags.skip_rows.is_none()
+            && oddities::stands_above_header(first, data)
+            && !is_null(&data[0])
+            && !is_known()
+        {
+            return Err(title_or_header(first, data[0].line - 1, &lines));
+        }
         if !flags.no_header && oddities::continues_header(first, data) {
             let remedy = format!("save the file with one, or use --skip-rows {}", data[0].line - 1);
             return Err(lines.error(data[0].line, format!("this looks like a second row of names; {remedy}")));
@@ -122,5 +131,5 @@ fn describe_titles(sample: &Sample, lines: &Lines, table: Option<&Schema>) -> Re
 fn title_or_header(row: &Row, skipped: u64, lines: &Lines) -> InputError {
     let (text, above) = (row.excerpt(), row.line - 1);
     let remedy = format!("use --skip-rows {skipped} if it is a title, or --skip-rows {above} if it is the header");
-    lines.error(row.line, format!("{text} may be a title, or a header that lacks names; {remedy}"))
+    lines.error(row.line, format!("{text} may be a title or the header; {remedy}"))
 }

@@ -19,6 +19,13 @@ pub(super) fn looks_like_title(header: &Row, data: &[Row]) -> bool {
     header.cells.len() > 1 && header.used_width() == 1 && data.first().is_some_and(|next| next.filled() > 1)
 }
 
+/// Whether a single column has one more word below its would-be header, and then only numbers or dates.
+pub(super) fn stands_above_header(header: &Row, data: &[Row]) -> bool {
+    let [word, values @ ..] = data else { return false };
+    let is_word = |row: &Row| !row.has_typed_cell() && row.cells.first().is_some_and(|cell| !is_null(cell));
+    header.used_width() == 1 && is_word(word) && !values.is_empty() && values.iter().all(Row::has_typed_cell)
+}
+
 /// Whether the first row of `data` has units such as `kg` or `[m/s]` above columns of numbers, and little else.
 pub(super) fn starts_with_units(data: &[Row], nulls: &[String]) -> bool {
     let [first, second, ..] = data else { return false };

@@ -177,6 +177,7 @@ fn damaged_text_never_panics() {
 fn a_title_that_may_be_the_header_is_refused() {
     let case = || csv("name,,\nAnn,Rome,red\nBob,Oslo,blue\n");
     case().fails_with(&["a.csv, line 1", "--skip-rows 1 if it is a title", "--skip-rows 0 if it is the header"]);
+    csv("Orders to cancel\nid\n7\n8\n").fails_with(&["may be a title", "--skip-rows 1 if it is a title"]);
     csv("name,,\nAnn,Rome,NA\nBob,Oslo,3\n").fails_with(&["may be a title"]);
     assert_eq!(case().flags(|flags| flags.skip_rows = Some(0)).lines()[..2], ["name|column2|column3", "Ann|Rome|red"]);
     let named = csv("Staff,\nName,City\nBob,Oslo\n").table(&[("name", DataType::Utf8), ("city", DataType::Utf8)]);
