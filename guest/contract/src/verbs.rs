@@ -19,6 +19,10 @@ verbs! {
     SetDefault = "set-default" "COLUMN" to "LITERAL";
     /// Removes a column's default.
     DropDefault = "drop-default" "COLUMN";
+    /// Stores a rule for later rows, such as `day = CAST(ts AS DATE)`. A new column gets the type of its expression.
+    SetCompute = "set-compute" "RULE";
+    /// Removes a column's rule. The column stays.
+    DropCompute = "drop-compute" "COLUMN";
     /// Sets a column's comment. An empty text removes it.
     SetComment = "set-comment" "COLUMN" to "TEXT";
     /// Sets the table's comment. An empty text removes it.

@@ -8,6 +8,7 @@ use crate::base::error::{Error, Result};
 use crate::commit::{change_schema, iceberg, live_writers};
 use crate::model::schema::{BTREE_COLUMNS, DATA_EVOLUTION, EngineOptions, Options, Producer, Schema};
 use crate::model::types::Field;
+use crate::rows::compute::{Rule, add_columns};
 use crate::table::definition::{Alteration, Need, warnings};
 use crate::table::read::{check_values, keep_stored_text, unmet_need, untyped_paths};
 use crate::table::{Head, Table};
@@ -21,8 +22,14 @@ pub fn alter(table: &Table, changes: &[(String, String)]) -> Result<AlterReport>
     follow(table, publish(table, |alteration| alteration.apply(&changes)))
 }
 
-pub fn merge_schema(table: &Table, columns: Vec<Field>, settings: Settings) -> Result<AlterReport> {
-    let MergeSchemaSettings { deferred, beside_live_writer } = settings.parse()?;
+pub fn merge_schema(table: &Table, mut columns: Vec<Field>, settings: Settings) -> Result<AlterReport> {
+    let MergeSchemaSettings { deferred, beside_live_writer, write_compute } = settings.parse()?;
+    if !write_compute.is_empty() {
+        let mut all = [&table.schema_for_writers()?.fields[..], &columns].concat();
+        let known = all.len();
+        add_columns(&mut all, &Rule::parse_all(&write_compute, false)?)?;
+        columns.extend(all.split_off(known));
+    }
     let table = &table.beside_live_writer(beside_live_writer);
     if !deferred {
         let before = table.schema();

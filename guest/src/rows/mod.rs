@@ -1,5 +1,6 @@
 //! Work on rows in memory: conversion, expressions, merge engines, and merging by key.
 
+pub mod compute;
 pub mod convert;
 pub mod engine;
 pub mod expression;

@@ -23,6 +23,8 @@ pub struct Pipeline {
     setup: Rc<Setup>,
     header: Header,
     start: Start,
+    /// In milliseconds since 1970.
+    began: i64,
     storage_nanos_before: u64,
     /// Results are taken in the order of the input, whichever job ends first.
     routing: VecDeque<Routing>,
@@ -59,6 +61,7 @@ impl Pipeline {
             gaps: (layout.has_key() && !setup.gaps_are_meant).then(|| GapFinder::new(layout)).transpose()?,
             is_blank: true,
             header: Header::begin(id, &start.head),
+            began: table.platform().now(),
             storage_nanos_before,
             routing: VecDeque::new(),
             assigner: (setup.layout.mode == BucketMode::Dynamic).then(|| BucketAssigner::new(id, start.clone())),
@@ -72,7 +75,7 @@ impl Pipeline {
     pub fn write(&mut self, input: &Input, format: RowFormat, rows: Vec<u8>, size: (usize, usize)) -> Result<()> {
         self.keep_alive()?;
         let (bytes, earlier_rows, path) = (rows.len() as u64, self.header.rows, input.path().to_owned());
-        let job = RouteJob { target: self.buffer.next_object(bytes), format, earlier_rows, path };
+        let job = RouteJob { target: self.buffer.next_object(bytes), format, earlier_rows, path, now: self.began };
         self.header.rows += size.0 as u64;
         let layout = &self.setup.layout;
         self.is_blank &= match (format, size) {

@@ -7,6 +7,7 @@ use super::jobs::{Plan, Runner};
 use super::{Workspace, sort_columns};
 use crate::base::error::{Error, Result};
 use crate::model::schema::{EngineOptions, FileOptions, Layout};
+use crate::rows::compute::Rules;
 use crate::rows::convert::{RowKindSource, RowRules};
 use crate::table::Table;
 
@@ -35,7 +36,8 @@ impl Setup {
         let ttl = settings.ttl.map(|Millis(millis)| millis);
         let worker = settings.worker.unwrap_or(0);
         let merging = EngineOptions::new(&layout.schema)?;
-        let rules = row_rules(&layout, &merging, &settings.rows)?;
+        let mut rules = row_rules(&layout, &merging, &settings.rows)?;
+        rules.computed.now = table.platform().now();
         let sort_by = sort_columns(&layout, settings.rows.sort_by.clone())?;
         let gaps_are_meant = settings.rows.missing_columns == Some(MissingColumns::Null);
         if ttl == Some(0) {
@@ -91,5 +93,6 @@ fn row_rules(layout: &Layout, merging: &EngineOptions, settings: &RowSettings) -
         accepts_retractions: layout.has_key(),
         ignore_delete: merging.ignore_delete && !merging.refuses_deletes,
         ignore_update_before: options.flag("ignore-update-before", false)?,
+        computed: Rules::new(&layout.schema, &settings.compute)?,
     })
 }

@@ -13,6 +13,7 @@ use crate::base::env::{Id, MemoryStore, Pool, Storage};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_BATCH_BYTES;
 use crate::model::schema::{BucketMode, Layout, Schema};
+use crate::rows::compute::Rules;
 use crate::rows::convert::{RowConverter, count_json_rows, peek_ipc, read_ipc};
 use crate::table::Table;
 use crate::table::transaction::Transaction;
@@ -70,6 +71,11 @@ impl TableWriter {
 
     pub fn has_blobs(&self) -> bool {
         self.setup.without_blobs.is_some()
+    }
+
+    /// The table's rules and the writer's own, with the clock at the present.
+    pub fn computed(&self) -> Rules {
+        Rules { now: self.table().platform().now(), ..self.setup.plan.rules.computed.clone() }
     }
 
     /// Whether columns that the input lacks may erase stored values.
@@ -142,7 +148,7 @@ impl TableWriter {
         let ((count, _), platform) = (self.count(format, &rows)?, self.table().platform());
         let target =
             Target { transaction: Id::random(&**platform), object: 0, piece_bytes: u32::MAX.into(), row_weight: 1 };
-        let job = RouteJob { target, format, earlier_rows: 0, path: self.input.path().to_owned() };
+        let job = RouteJob { target, format, earlier_rows: 0, path: self.input.path().to_owned(), now: platform.now() };
         let nowhere = Rc::new(MemoryStore::default());
         route(&self.setup.layout, self.setup.plan.rules.clone(), &job, rows, &Storage::new(nowhere, platform.clone()))?;
         Ok(count as u64)

@@ -16,6 +16,12 @@ impl Definition {
         Self { schema: arguments.take("schema"), settings }
     }
 
+    /// The columns that this writer computes count as given.
+    pub fn for_writer(mut self, writer: &Arguments) -> Self {
+        writer.iter().filter(|(name, _)| *name == "compute").for_each(|(_, it)| self.settings.add("write-compute", it));
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.schema.is_none() && self.settings.is_empty()
     }

@@ -66,7 +66,9 @@ class SparkOptions:
         if self.writing.get("row_kind") == "delete":
             return Table(self._location, **self.opening)
         place = Place(self._location, self.opening)
-        definition = encode(self._definition, OR_OPEN)
+        definition = encode(
+            self._definition, OR_OPEN, {"write_compute": self.writing.get("compute")}
+        )
         opened = _native.Table.create(place.location, place.opening, columns, definition)
         place.give_back(place.announce(opened))
         table = Table._at(place)

@@ -1,6 +1,6 @@
 """A table, and the ways in and out for its rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 
 
 class Creating(DefinitionSettings, Opening, total=False):
-    pass
+    compute: str | Sequence[str] | None
 
 
 class Writing(Loading, Reading, total=False):
@@ -59,7 +59,7 @@ class Preparing(WriterSettings, Reading, total=False):
     pass
 
 
-class CreatingAndWriting(Creating, Writing, total=False):
+class CreatingAndWriting(DefinitionSettings, Opening, Writing, total=False):
     pass
 
 
@@ -96,6 +96,7 @@ class Table(Upkeep):
         """
         opening: dict[str, Any] = dict(settings)
         definition = of_definition(take(opening, DefinitionSettings))
+        definition["compute"] = opening.pop("compute", None)
         place = Place(location, opening)
         stated = encode(definition, OR_OPEN if if_not_exists else {})
         table = _native.Table.create(place.location, place.opening, columns_of(schema), stated)
@@ -248,7 +249,7 @@ def write(
     if rest.get("row_kind") == "delete":
         raise InvalidInputError("the keys to delete cannot make a table; use Table.delete")
     columns = _columns_for(place, first).without(rest.get("row_kind_column") or "")
-    stated = encode(definition, OR_OPEN, {"deferred": True})
+    stated = encode(definition, OR_OPEN, {"deferred": True, "write_compute": rest.get("compute")})
     table = _native.Table.create(place.location, place.opening, columns, stated)
     return _load(place.announce(table), chain([first], sources), rest)
 

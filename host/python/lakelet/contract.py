@@ -37,6 +37,12 @@ class DefinitionSettings(TypedDict, total=False):
 class CreateSettings(DefinitionSettings, total=False):
     """The settings of a new table."""
 
+    compute: str | Sequence[str] | None
+    """Rules such as `day = CAST(ts AS DATE)`, which the table stores and every write applies. A
+    new column gets the type of its expression."""
+    write_compute: str | Sequence[str] | None
+    """The `compute` of the write that follows. Its new columns count as given, with the types of
+    their expressions."""
     deferred: bool | None
     """Stores the table only with its first commit or prepared write, so that bad rows leave
     nothing behind."""
@@ -59,6 +65,9 @@ class CreateSettings(DefinitionSettings, total=False):
 class CheckDefinitionSettings(DefinitionSettings, total=False):
     """What a table that exists is expected to be."""
 
+    write_compute: str | Sequence[str] | None
+    """The `compute` of the write that follows. Its new columns count as given, with the types of
+    their expressions."""
     match_columns: Literal["exact", "types", "any"] | None
     """How the columns must match those of a table that exists. With `types` they need the same
     order, names and types. With `exact`, the default, they also need the same `NOT NULL` and
@@ -89,6 +98,9 @@ class AlterSettings(TypedDict, total=False):
 class MergeSchemaSettings(TypedDict, total=False):
     """The settings for merging columns into a table."""
 
+    write_compute: str | Sequence[str] | None
+    """The `compute` of the write that follows. Its new columns count as given, with the types of
+    their expressions."""
     deferred: bool | None
     """Stores the change only when a writer of this handle next commits or prepares, so that bad
     rows leave nothing behind. Such calls add up. If another process changes the schema during
@@ -114,6 +126,10 @@ class RowSettings(TypedDict, total=False):
     """With `null`, input that lacks a column or a ROW member erases the values that a key table
     has there. Without it, preparing or committing such input fails. An overwrite needs it
     only to prepare."""
+    compute: str | Sequence[str] | None
+    """Rules such as `day = CAST(ts AS DATE)`, which compute columns from others. They may read
+    input columns that the table does not keep. A value that the input gives must equal the
+    computed one."""
 
 
 class WriterSettings(RowSettings, total=False):
@@ -415,6 +431,15 @@ class SnapshotInfo(TypedDict):
     """Whether it only voids transactions."""
 
 
+class ComputedColumn(TypedDict):
+    """A column that a stored rule computes."""
+
+    name: str
+    """The column's name."""
+    reads: list[str]
+    """The columns that its rule reads."""
+
+
 class RowRules(TypedDict):
     """What INSERT, UPDATE and DELETE mean on a table, which follows from its key and its merge
     engine."""
@@ -433,6 +458,8 @@ class RowRules(TypedDict):
     """The columns that order the rows of one key. Without any, the order of writing does."""
     row_kind_column: str | None
     """The table's own column that holds each row's kind, such as `-D` for a delete."""
+    computed_columns: list[ComputedColumn]
+    """The columns that stored rules compute, each after those that it reads."""
 
 
 class Description(TypedDict):

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use lakelet::contract::{Description, InsertEffect, RowRules};
+use lakelet::contract::{ComputedColumn, Description, InsertEffect, RowRules};
 use lakelet::{ErrorKind, Settings};
 use lakelet_plugin::{Failure, Result};
 use serde_json::Value as Json;
@@ -64,9 +64,15 @@ impl Edits {
 
     pub fn update(&self, old: &str, values: &[Value], or_ignore: bool) -> Result<Update> {
         check("UPDATE", self.rules.update_obstacle.as_deref())?;
-        let row = self.line(values, &[], "+U")?;
-        let text = String::from_utf8_lossy(&row).into_owned();
-        let (old, new) = (parse(old)?, parse(&text)?);
+        let text = String::from_utf8_lossy(&self.line(values, &[], "+U")?).into_owned();
+        let (old, mut new) = (parse(old)?, parse(&text)?);
+        // SQLite repeats the old value of a computed column. Without it, the rule gives the new one.
+        for ComputedColumn { name, reads } in &self.rules.computed_columns {
+            if old.get(name) == new.get(name) && reads.iter().any(|read| old.get(read) != new.get(read)) {
+                new.remove(name);
+            }
+        }
+        let row = line_of(&new);
         let differs = |name: &&String| old.get(*name) != new.get(*name);
         let stays_null = |name: &&String| new.get(*name) == Some(&"null") && !differs(name);
         if let Some(name) = self.defaulted.iter().find(stays_null) {
@@ -128,14 +134,17 @@ impl Edits {
             old.retain(|name, _| self.key.contains(name) || self.rules.sequence_columns.contains(name));
         }
         old.insert(self.rules.row_kind_column.as_deref().unwrap_or(KIND_COLUMN).to_owned(), "\"-D\"");
-        let members: Vec<_> =
-            old.iter().map(|(name, value)| format!("{}:{value}", Json::from(name.as_str()))).collect();
-        format!("{{{}}}\n", members.join(",")).into_bytes()
+        line_of(&old)
     }
 
     fn adds_kind(&self) -> bool {
         self.has_key() && self.rules.row_kind_column.is_none()
     }
+}
+
+fn line_of(row: &Row) -> Vec<u8> {
+    let members: Vec<_> = row.iter().map(|(name, value)| format!("{}:{value}", Json::from(name.as_str()))).collect();
+    format!("{{{}}}\n", members.join(",")).into_bytes()
 }
 
 fn check(statement: &str, obstacle: Option<&str>) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::declare::{Topic, calls, reports, settings};
-use crate::{Blocks, CompactReport, InsertEffect, MatchColumns, Names, SnapshotInfo, Step, TableOptions};
+use crate::{Blocks, CompactReport, InsertEffect, MatchColumns, Names, Repeated, SnapshotInfo, Step, TableOptions};
 
 pub(super) const TOPIC: Topic = Topic { title: "Defining a table", calls: CALLS, settings: SETTINGS, reports: REPORTS };
 
@@ -43,6 +43,11 @@ settings! {
     /// The settings of a new table.
     pub struct CreateSettings {
         pub definition: DefinitionSettings,
+        /// Rules such as `day = CAST(ts AS DATE)`, which the table stores and every write applies. A new column gets
+        /// the type of its expression.
+        pub compute: Repeated = "compute",
+        /// The `compute` of the write that follows. Its new columns count as given, with the types of their expressions.
+        pub write_compute: Repeated = "write-compute",
         /// Stores the table only with its first commit or prepared write, so that bad rows leave nothing behind.
         pub deferred: bool = "deferred",
         /// Opens the table if it exists. It must then agree with the definition, as for `table.check-definition`.
@@ -63,6 +68,8 @@ settings! {
     /// What a table that exists is expected to be.
     pub struct CheckDefinitionSettings {
         pub definition: DefinitionSettings,
+        /// The `compute` of the write that follows. Its new columns count as given, with the types of their expressions.
+        pub write_compute: Repeated = "write-compute",
         /// How the columns must match those of a table that exists. With `types` they need the same order, names and
         /// types. With `exact`, the default, they also need the same `NOT NULL` and defaults. With `any` they may
         /// differ.
@@ -88,6 +95,8 @@ settings! {
 
     /// The settings for merging columns into a table.
     pub struct MergeSchemaSettings {
+        /// The `compute` of the write that follows. Its new columns count as given, with the types of their expressions.
+        pub write_compute: Repeated = "write-compute",
         /// Stores the change only when a writer of this handle next commits or prepares, so that bad rows leave
         /// nothing behind. Such calls add up. If another process changes the schema during the transaction, that is a
         /// conflict, and the next transaction has both changes.
@@ -138,6 +147,16 @@ reports! {
         pub sequence_columns: Vec<String>,
         /// The table's own column that holds each row's kind, such as `-D` for a delete.
         pub row_kind_column: Option<String>,
+        /// The columns that stored rules compute, each after those that it reads.
+        pub computed_columns: Vec<ComputedColumn>,
+    }
+
+    /// A column that a stored rule computes.
+    pub struct ComputedColumn {
+        /// The column's name.
+        pub name: String,
+        /// The columns that its rule reads.
+        pub reads: Vec<String>,
     }
 
     /// A column of a table.

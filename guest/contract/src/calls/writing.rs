@@ -41,6 +41,9 @@ settings! {
         /// With `null`, input that lacks a column or a ROW member erases the values that a key table has there.
         /// Without it, preparing or committing such input fails. An overwrite needs it only to prepare.
         pub missing_columns: Option<MissingColumns> = "missing-columns",
+        /// Rules such as `day = CAST(ts AS DATE)`, which compute columns from others. They may read input columns that
+        /// the table does not keep. A value that the input gives must equal the computed one.
+        pub compute: Repeated = "compute",
     }
 
     /// The settings of a writer.

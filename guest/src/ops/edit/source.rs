@@ -9,6 +9,7 @@ use crate::base::features::require;
 use crate::format::bucket;
 use crate::model::schema::{DATA_EVOLUTION, EngineOptions, Layout, Options};
 use crate::model::types::{Field, TypeKind, arrow_schema};
+use crate::rows::compute::Rules;
 use crate::rows::convert::{Converted, RowConverter, RowRules, read_ipc, respelled};
 use crate::rows::engine::Aggregator;
 use crate::rows::sort_merge::{DELETE, Merger};
@@ -120,6 +121,11 @@ pub struct MergeSource {
     /// Of ROW members alone, since a merge keeps the columns that it lacks. Whole once the input has ended.
     pub gaps: Gaps,
     finder: GapFinder,
+    computed: Rules,
+}
+
+fn computing(computed: Rules) -> RowRules {
+    RowRules { computed, ..RowRules::default() }
 }
 
 /// A null key matches nothing, so it may not become the default until its row is inserted.
@@ -146,6 +152,7 @@ impl MergeSource {
             most_hashes: workspace.own_memory() / 32,
             gaps: Gaps { are_meant: writer.allows_gaps(), ..Gaps::default() },
             finder: GapFinder::new(layout)?,
+            computed: writer.computed(),
         })
     }
 
@@ -170,7 +177,7 @@ impl MergeSource {
     /// The table's columns for rows that match none, from those in `fields`. The others get their defaults.
     pub fn to_insert(&self, columns: Vec<ArrayRef>) -> Result<Vec<ArrayRef>> {
         let batch = RecordBatch::try_new(arrow_schema(&self.fields), columns)?;
-        let converter = RowConverter::new(self.layout.fields(), RowRules::default())?;
+        let converter = RowConverter::new(self.layout.fields(), computing(self.computed.only_stored()))?;
         Ok(converter.with_roles(&self.layout.partition, &[]).convert(&batch)?.columns)
     }
 
@@ -183,7 +190,7 @@ impl MergeSource {
         if input.begins_with(format) {
             self.finder.begin_input(self.rows);
         }
-        let whole = RowConverter::new(self.layout.fields(), RowRules::default())?.in_file(input.path())?;
+        let whole = RowConverter::new(self.layout.fields(), computing(self.computed.clone()))?.in_file(input.path())?;
         let mut add = |given: Result<Option<Vec<usize>>>, convert: &dyn Fn(&RowConverter) -> Result<Converted>| {
             let earlier = self.rows;
             given
@@ -200,10 +207,12 @@ impl MergeSource {
 
     fn add(
         &mut self,
-        given: Vec<usize>,
+        mut given: Vec<usize>,
         path: &str,
         convert: &dyn Fn(&RowConverter) -> Result<Converted>,
     ) -> Result<()> {
+        let on = &self.places[..self.keys];
+        let computed = self.computed.for_merge(self.layout.fields(), &mut given, on, self.deletes)?;
         if self.given.is_none() {
             self.settle_columns(&given)?;
         }
@@ -216,7 +225,7 @@ impl MergeSource {
             None => self.layout.fields()[*place].clone(),
         };
         let fields: Vec<_> = given.iter().map(field).collect();
-        let converter = RowConverter::new(&fields, RowRules::default())?.in_file(path)?;
+        let converter = RowConverter::new(&fields, computing(computed))?.in_file(path)?;
         let Converted { columns: converted, presence, .. } =
             convert(&converter.noting_presence(!self.deletes && !self.gaps.are_meant))?;
         self.finder.add(&presence);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fault::quoted;
 use crate::base::error::{Error, Result};
+use crate::rows::compute::Rules;
 
 const INSERT: i8 = 0;
 const UPDATE_BEFORE: i8 = 1;
@@ -32,6 +33,7 @@ pub struct RowRules {
     pub accepts_retractions: bool,
     pub ignore_delete: bool,
     pub ignore_update_before: bool,
+    pub computed: Rules,
 }
 
 impl RowRules {

@@ -5,6 +5,7 @@
 //! each enclosing level restates both.
 
 mod column;
+mod computed;
 mod defaults;
 mod fault;
 mod floats;
@@ -32,6 +33,7 @@ mod variant;
 mod tests;
 
 pub use column::convert as convert_column;
+pub use computed::check_same_values;
 pub use defaults::{check_default, default_value};
 pub use fault::{quoted, shortened, without_row};
 pub use ipc::{peek_ipc, read_ipc, write_ipc};

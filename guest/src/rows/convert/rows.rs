@@ -10,6 +10,7 @@ use arrow_select::take::take;
 use arrow_select::zip::zip;
 
 use super::column::Source;
+use super::computed::{Operand, compute};
 use super::defaults::{default_value, placeholder};
 use super::fault::{with_first_bad_row, within};
 use super::folders::{FolderValue, folders_of};
@@ -20,7 +21,8 @@ use super::names::Names;
 use super::presence::Presence;
 use super::size::{Tally, bytes_in, ensure_fits, ensure_input_fits};
 use crate::base::error::{Error, Result};
-use crate::model::types::{Field, MAX_LENGTH, TypeKind};
+use crate::model::types::{Field, MAX_LENGTH, TypeKind, fields_from_arrow};
+use crate::rows::compute::{Rule, field_named};
 
 /// Rows that are fit to store.
 #[derive(Clone, Debug)]
@@ -44,7 +46,7 @@ impl Converted {
 }
 
 pub struct RowConverter {
-    /// The table's columns, and then the input's column of kinds if it is not one of them.
+    /// The table's columns, and then the input's columns that are not kept: that of kinds, and those that rules read.
     columns: Vec<Column>,
     stored: usize,
     kind_slot: Option<usize>,
@@ -80,6 +82,12 @@ impl RowConverter {
                 Some(slot.ok_or_else(|| Error::invalid("row kinds need a text column of this name").in_column(name))?)
             }
         };
+        for name in rules.computed.all.iter().flat_map(|rule| &rule.reads).filter(|name| slot_of(name).is_none()) {
+            let unkept: Vec<_> = columns[fields.len()..].iter().map(|column| column.field.clone()).collect();
+            if field_named(&unkept, name).is_none() {
+                columns.push(Column::new(&Field::new(-1, name, TypeKind::VarChar(MAX_LENGTH).nullable()), &rules)?);
+            }
+        }
         let names = Names::of_columns(columns.iter().map(|column| column.field.name.as_str()));
         Ok(Self { columns, stored: fields.len(), kind_slot, names, rules, notes_presence: false })
     }
@@ -108,8 +116,8 @@ impl RowConverter {
     /// Finds what is wrong whatever the rows hold: names, missing columns and types that never convert.
     pub fn check_columns(&self, input: &Schema) -> Result<()> {
         check_schema(input)?;
-        for (column, place) in self.columns.iter().zip(self.bind(input)?) {
-            if let Some(place) = place {
+        for (slot, (column, place)) in self.columns.iter().zip(self.bind(input)?).enumerate() {
+            if let Some(place) = place.filter(|_| !self.is_only_for_rules(slot)) {
                 let no_rows = Source::of(input.field(place), new_empty_array(input.field(place).data_type()));
                 no_rows.convert(&column.field.data_type.kind, None).map_err(|error| column.name(error))?;
             }
@@ -119,19 +127,21 @@ impl RowConverter {
 
     pub fn convert(&self, batch: &RecordBatch) -> Result<Converted> {
         let places = self.bind(batch.schema_ref())?;
+        let unkept = (0..places.len()).filter(|&slot| self.is_only_for_rules(slot)).filter_map(|slot| places[slot]);
+        let declared = fields_from_arrow(&unkept.map(|place| batch.schema_ref().fields()[place].clone()).collect())?;
         with_first_bad_row(batch.num_rows(), |rows| {
             let source = |place: &Option<usize>| match *place {
                 Some(place) => Source::of(batch.schema_ref().field(place), batch.column(place).slice(0, rows)),
                 None => Source::Absent(rows),
             };
-            self.convert_sources(places.iter().map(source).collect(), rows)
+            self.convert_sources(places.iter().map(source).collect(), &declared, rows)
         })
     }
 
     pub fn convert_json_lines(&self, lines: &[u8]) -> Result<Converted> {
         ensure_input_fits(lines.len() as u64)?;
         with_first_bad_row(count_json_rows(lines), |rows| {
-            self.convert_sources(split_lines(lines, rows, &self.names)?, rows)
+            self.convert_sources(split_lines(lines, rows, &self.names)?, &[], rows)
         })
     }
 
@@ -139,19 +149,19 @@ impl RowConverter {
     pub fn given_in(&self, batch: &RecordBatch) -> Result<Option<Vec<usize>>> {
         let places = self.names.bind(batch.schema_ref().fields())?;
         let is_given = |&slot: &usize| places[slot].is_some() || self.columns[slot].folder.is_some();
-        Ok((batch.num_rows() > 0).then(|| (0..places.len()).filter(is_given).collect()))
+        Ok((batch.num_rows() > 0).then(|| (0..self.stored).filter(is_given).collect()))
     }
 
     /// Every line must give the same columns.
     pub fn given_in_json_lines(&self, lines: &[u8]) -> Result<Option<Vec<usize>>> {
         let rows = count_json_rows(lines);
         let sources = self.with_folders(split_lines(lines, rows, &self.names)?, rows)?;
-        for (column, source) in self.columns.iter().zip(&sources) {
+        for (column, source) in self.columns[..self.stored].iter().zip(&sources) {
             if let Some(odd) = (1..rows).find(|&row| source.lacks(row) != source.lacks(0)) {
                 return Err(uneven_rows(&column.field.name).at_index(odd));
             }
         }
-        Ok((rows > 0).then(|| (0..sources.len()).filter(|&slot| !sources[slot].lacks(0)).collect()))
+        Ok((rows > 0).then(|| (0..self.stored).filter(|&slot| !sources[slot].lacks(0)).collect()))
     }
 
     /// The place of each column in the input, which must have those that every row needs.
@@ -161,6 +171,7 @@ impl RowConverter {
             let needed_to_add = !column.field.data_type.nullable && column.default.is_none();
             let reason = match self.rules.kinds {
                 _ if column.folder.is_some() => continue,
+                _ if self.rules.computed.all.iter().any(|rule| rule.column == column.field.name) => continue,
                 _ if self.kind_slot == Some(slot) && column.default.is_none() => "which holds the row kinds",
                 RowKindSource::Delete if column.needed_to_retract => "which is needed to delete a row",
                 RowKindSource::Delete => continue,
@@ -186,24 +197,83 @@ impl RowConverter {
         self.columns.iter().zip(sources).map(fill).collect()
     }
 
-    fn convert_sources(&self, sources: Vec<Source>, rows: usize) -> Result<Converted> {
+    fn is_only_for_rules(&self, slot: usize) -> bool {
+        slot >= self.stored && self.kind_slot != Some(slot)
+    }
+
+    /// Converts a column for a rule, unless `ready` has it. `declared` has the types of columns that are not kept.
+    fn operand<'a>(
+        &self,
+        (slot, source): (usize, &'a Source),
+        ready: &mut Option<ArrayRef>,
+        declared: &[Field],
+        kinds: &Kinds,
+    ) -> Result<Operand<'a>> {
+        let column = &self.columns[slot];
+        let mut field = column.field.clone();
+        if let Some(own) = field_named(declared, &field.name).filter(|_| self.is_only_for_rules(slot)) {
+            field.data_type = own.data_type.clone();
+        }
+        let values = ready.take().map_or_else(|| source.convert(&field.data_type.kind, kinds.kept.as_ref()), Ok);
+        let values = ready.insert(values.map_err(|error| column.name(error))?).clone();
+        Ok(Operand { field, source, values })
+    }
+
+    /// Gives the slot of the rule's column, and its new values.
+    fn apply(
+        &self,
+        rule: &Rule,
+        sources: &[Source],
+        ready: &mut [Option<ArrayRef>],
+        declared: &[Field],
+        kinds: &Kinds,
+    ) -> Result<Option<(usize, Source<'static>)>> {
+        let slot = self.names.find(&rule.column)?;
+        let target = self.operand((slot, &sources[slot]), &mut ready[slot], declared, kinds)?;
+        let adds_rows = kinds.additions.as_ref().map_or(0, |it| it.null_count()) < target.values.len();
+        let mut inputs = Vec::<Operand>::new();
+        for name in &rule.reads {
+            let slot = self.names.find(name)?;
+            if adds_rows && self.is_only_for_rules(slot) && matches!(sources[slot], Source::Absent(_)) {
+                return Err(rule
+                    .refusal("reads this column, which neither the table nor the input has")
+                    .in_column(name));
+            }
+            let mut input = self.operand((slot, &sources[slot]), &mut ready[slot], declared, kinds)?;
+            if let Some(default) = self.columns[slot].default.as_ref().filter(|_| input.values.null_count() > 0) {
+                input.values = fill_nulls(&input.values, default.clone()?)?;
+            }
+            if inputs.iter().all(|earlier| earlier.field.name != input.field.name) {
+                inputs.push(input);
+            }
+        }
+        Ok(compute((rule, &self.rules.computed), &target, &inputs, kinds)?.map(|source| (slot, source)))
+    }
+
+    fn convert_sources(&self, sources: Vec<Source>, declared: &[Field], rows: usize) -> Result<Converted> {
         ensure_fits(rows as u64 * size_of::<u64>() as u64)?;
-        let sources = self.with_folders(sources, rows)?;
+        let mut sources = self.with_folders(sources, rows)?;
         let kinds = match self.kind_slot {
             Some(slot) => {
                 let column = &self.columns[slot];
-                (column.convert(&sources[slot], &Kinds::default()))
+                (column.convert(&sources[slot], None, &Kinds::default()))
                     .and_then(|texts| Kinds::parse(texts.as_string(), &self.rules))
                     .map_err(|error| column.name(error))?
             }
             None if self.rules.kinds == RowKindSource::Delete => Kinds::deletes(rows, &self.rules)?,
             None => Kinds::default(),
         };
+        let mut ready = vec![None; sources.len()];
+        for rule in &self.rules.computed.all {
+            if let Some((slot, source)) = self.apply(rule, &sources, &mut ready, declared, &kinds)? {
+                (sources[slot], ready[slot]) = (source, None);
+            }
+        }
         let (mut tally, mut presence) = (Tally::default(), Presence::default());
         let adds_rows = kinds.additions.as_ref().map_or(0, |additions| additions.null_count()) < rows;
         let mut columns = Vec::with_capacity(self.stored);
-        for (column, source) in self.columns[..self.stored].iter().zip(sources) {
-            let array = column.convert(&source, &kinds).map_err(|error| column.name(error))?;
+        for ((column, source), ready) in self.columns[..self.stored].iter().zip(sources).zip(ready) {
+            let array = column.convert(&source, ready, &kinds).map_err(|error| column.name(error))?;
             tally.add(&array)?;
             if self.notes_presence && adds_rows {
                 presence.see_column(&column.field, &source, &array);
@@ -238,10 +308,10 @@ impl Column {
         within(error, &self.field.name)
     }
 
-    /// The values of the kept rows.
-    fn convert(&self, source: &Source, kinds: &Kinds) -> Result<ArrayRef> {
+    /// The values of the kept rows. `ready` is the source in the column's type, if a rule has needed that.
+    fn convert(&self, source: &Source, ready: Option<ArrayRef>, kinds: &Kinds) -> Result<ArrayRef> {
         let data_type = &self.field.data_type;
-        let mut array = source.convert(&data_type.kind, kinds.kept.as_ref())?;
+        let mut array = ready.map_or_else(|| source.convert(&data_type.kind, kinds.kept.as_ref()), Ok)?;
         if self.needed_to_retract
             && let Some(&index) = kinds.retractions.iter().find(|&&index| source.lacks(index))
         {

@@ -18,6 +18,7 @@ mod tree;
 #[cfg(feature = "expressions")]
 mod tests;
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use arrow_array::{ArrayRef, new_empty_array};
@@ -27,14 +28,16 @@ use serde::{Deserialize, Serialize};
 
 pub use bind::Columns;
 pub use evaluate::ColumnAt;
+pub use functions::cast::converted;
+pub use functions::ensure_room;
+pub use functions::times::{NANOS_IN_DAY, nanos_in_unit_of, spelled_time};
 pub use set::ValueSet;
 pub use skipping::{Clause, Subject, Test};
 
 use self::bind::Binder;
-use self::evaluate::Rows;
-use self::functions::cast::converted;
+use self::evaluate::{Rows, Values};
 use self::source::Source;
-use self::tree::{Op, Tree};
+use self::tree::{Nature, Node, Op, Tree};
 use crate::base::error::{Error, Result};
 use crate::base::features::require;
 use crate::model::types::{Field, TypeKind};
@@ -100,6 +103,16 @@ impl Statement {
     }
 }
 
+/// Each name of a column in an expression and its place in the text, in the order of the text.
+pub fn names_in(setting: &str, text: &str) -> Result<Vec<(String, Range<usize>)>> {
+    require!(Expressions, for_setting(setting));
+    let source = Source::new(setting, text)?;
+    let expr = parse::expression(&source)?;
+    let mut names = parse::names(&expr);
+    names.sort_by_key(|name| name.span.start);
+    Ok(names.iter().map(|it| (it.value.clone(), source.offset(it.span.start)..source.offset(it.span.end))).collect())
+}
+
 #[derive(Clone)]
 pub struct Expression {
     tree: Tree,
@@ -161,6 +174,9 @@ impl Condition {
     }
 }
 
+/// Computes so many rows from columns.
+pub type Computation = Rc<dyn Fn(usize, ColumnAt) -> Result<ArrayRef>>;
+
 /// A column's new value.
 #[derive(Clone)]
 pub struct Assignment {
@@ -180,6 +196,29 @@ impl Assignment {
         };
         assignment.fit(&sample).map_err(without_row)?;
         Ok(assignment)
+    }
+
+    /// One that is computed by other means from the columns at `reads`. Errors name the setting and its text.
+    pub fn computed(
+        (setting, text): (&str, &str),
+        mut reads: Vec<usize>,
+        compute: Computation,
+        place: usize,
+        field: &Field,
+    ) -> Result<Self> {
+        require!(Expressions);
+        reads.sort_unstable();
+        reads.dedup();
+        let (columns, kind): (Rc<[usize]>, _) = (reads.into(), &field.data_type.kind);
+        // Only the kernel looks at the operands, so their types do not matter.
+        let operands = columns.iter().map(|&place| Node::tree(Op::Column(place), Vec::new(), kind.clone())).collect();
+        let places = columns.clone();
+        let kernel = move |operands: &[Values], rows| {
+            compute(rows, &|place| operands[places.partition_point(|&it| it < place)].array.clone())
+        };
+        let mut tree = Node::tree(Op::Call(Rc::new(kernel), Nature::Any), operands, kind.clone());
+        Rc::make_mut(&mut tree).at = sqlparser::tokenizer::Location::new(1, 1);
+        Self::new(Expression { tree, source: Source::new(setting, text)?, columns, reads_clock: false }, place, field)
     }
 
     /// Values of the column's own type.

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use sqlparser::ast::{
-    AccessExpr, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget, Subscript,
+    AccessExpr, BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, InTarget, Subscript,
 };
 use sqlparser::dialect::Dialect;
 use sqlparser::keywords::Keyword;
@@ -322,6 +322,22 @@ pub fn operands(expr: &Expr) -> Option<Vec<&Expr>> {
         },
         _ => return None,
     })
+}
+
+/// Those of columns, and not of their members.
+pub fn names(expr: &Expr) -> Vec<&Ident> {
+    match expr {
+        Expr::Identifier(name) => vec![name],
+        Expr::CompoundIdentifier(path) => path.iter().take(1).collect(),
+        Expr::CompoundFieldAccess { root, access_chain } => {
+            let indexes = access_chain.iter().filter_map(|step| match step {
+                AccessExpr::Subscript(Subscript::Index { index }) => Some(index),
+                _ => None,
+            });
+            [&**root].into_iter().chain(indexes).flat_map(names).collect()
+        }
+        _ => operands(expr).into_iter().flatten().flat_map(names).collect(),
+    }
 }
 
 /// Where its first name or value is. The tree does not keep the places of operators.

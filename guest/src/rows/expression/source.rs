@@ -25,6 +25,13 @@ impl Source {
         Err(Error::invalid(format!("`{setting}` {fault}")).for_setting(setting))
     }
 
+    /// In bytes.
+    pub fn offset(&self, at: Location) -> usize {
+        let line: usize = self.text.split_inclusive('\n').take((at.line as usize).wrapping_sub(1)).map(str::len).sum();
+        let mut chars = self.text[line..].char_indices();
+        chars.nth(at.column.saturating_sub(1) as usize).map_or(self.text.len(), |(start, _)| line + start)
+    }
+
     /// Adds the place to an error that has none yet. A location on line 0 is the end of the text.
     pub fn locate(&self, at: Location, mut error: Error) -> Error {
         if error.place.others.iter().any(|(key, _)| key == "character") {

@@ -3,6 +3,7 @@
 use super::option_types::known_names;
 use crate::base::error::{Error, Result, nearest};
 use crate::model::schema::BTREE_COLUMNS;
+use crate::rows::compute::OPTION_PREFIX;
 use crate::table::transaction::jobs::STOPPED_WRITERS;
 
 /// Families of options with free names.
@@ -16,6 +17,7 @@ const OPEN_PREFIXES: &[&str] = &[
     "schema.",
     "hive.",
     "metadata.iceberg.",
+    OPTION_PREFIX,
 ];
 
 /// Those that Paimon's own list lacks.

@@ -1,18 +1,22 @@
 //! What INSERT, UPDATE and DELETE mean on a table, for hosts that offer those statements.
 
-use lakelet_contract::{InsertEffect, RowRules};
+use lakelet_contract::{ComputedColumn, InsertEffect, RowRules};
 
 use crate::model::schema::{EngineKind, EngineOptions, LEGACY_ORC_INSTANTS, Schema};
+use crate::rows::compute::Rules;
 
 /// Nothing if the table's options of merging are faulty, which `obstacles` reports.
 pub fn row_rules(schema: &Schema) -> Option<RowRules> {
     let merging = EngineOptions::new(schema).ok()?;
+    let rules = Rules::stored(schema).unwrap_or_default().all.into_iter();
+    let computed_columns = rules.map(|rule| ComputedColumn { name: rule.column, reads: rule.reads }).collect();
     if !schema.has_key() {
         let obstacle = Some("it has no primary key".to_owned());
         return Some(RowRules {
             insert: InsertEffect::Append,
             update_obstacle: obstacle.clone(),
             delete_obstacle: obstacle,
+            computed_columns,
             ..Default::default()
         });
     }
@@ -29,6 +33,7 @@ pub fn row_rules(schema: &Schema) -> Option<RowRules> {
         key_columns: schema.key_columns(),
         sequence_columns: merging.sequence_fields.iter().map(|&place| schema.fields[place].name.clone()).collect(),
         row_kind_column: schema.options.text("rowkind.field").map(|name| name.trim().to_owned()),
+        computed_columns,
     })
 }
 

@@ -1,5 +1,6 @@
 //! What this build cannot do with a table, by the name of the option at fault.
 
+use super::computed::check_stored_rules;
 use super::option_names::unknown_warning;
 use crate::base::error::{Error, Result};
 use crate::base::features::Feature;
@@ -108,6 +109,7 @@ fn layout_obstacles(layout: &Layout) -> Vec<Obstacle> {
         schema.options.flag(IN_METASTORE, false).err(),
         schema.options.for_manifests().err(),
         schema.btree_columns().err(),
+        check_stored_rules(schema).err(),
         iceberg::schema::check(layout).err(),
     ];
     errors.extend(unparsed.into_iter().flatten().map(|error| (error, false)));

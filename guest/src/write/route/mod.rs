@@ -38,6 +38,8 @@ pub struct RouteJob {
     pub earlier_rows: u64,
     /// The file that they come from, or nothing.
     pub path: String,
+    /// When the transaction began, for computed columns that read the clock.
+    pub now: i64,
 }
 
 /// Splits pieces, each with its partition, by the bucket that the payload has for each row.
@@ -71,7 +73,14 @@ pub fn converter(layout: &Layout, rules: RowRules, path: &str) -> Result<RowConv
     RowConverter::new(layout.fields(), rules)?.with_roles(&layout.partition, &sequence).in_file(path)
 }
 
-pub fn route(layout: &Layout, rules: RowRules, job: &RouteJob, payload: Vec<u8>, scratch: &Storage) -> Result<Routed> {
+pub fn route(
+    layout: &Layout,
+    mut rules: RowRules,
+    job: &RouteJob,
+    payload: Vec<u8>,
+    scratch: &Storage,
+) -> Result<Routed> {
+    rules.computed.now = job.now;
     let converter = converter(layout, rules, &job.path)?.noting_presence(layout.has_key());
     let schema = arrow_schema(&pieces::fields(layout));
     let (mut destinations, mut batches) = (Destinations::default(), Vec::new());

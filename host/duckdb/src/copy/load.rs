@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use arrow_select::concat::concat_batches;
-use lakelet::contract::Description;
-use lakelet::{Columns, Committer, ErrorKind, Settings, Table, Writer};
+use lakelet::contract::{Description, MergeSchemaSettings};
+use lakelet::{Columns, Committer, ErrorKind, Table, Writer};
 use lakelet_plugin::Failure;
 
 use super::plan::Plan;
@@ -43,7 +43,9 @@ impl Load {
             let description = (plan.definition.is_some() || !plan.names_mode).then(|| table.describe()).transpose()?;
             check_mode(plan, description.as_deref())?;
             if plan.merges_schema {
-                table.merge_schema(query_columns()?, &Settings::new().with("deferred", true))?;
+                let write_compute = plan.writer.get("compute").into_iter().map(str::to_owned).collect();
+                let settings = MergeSchemaSettings { write_compute, deferred: true, ..Default::default() };
+                table.merge_schema(query_columns()?, &settings.into())?;
             }
             let mut writer = table.writer(&plan.writer.settings())?;
             // Wrong columns fail now, also if the query is long. One with no rows can still overwrite.

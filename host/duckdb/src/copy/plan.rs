@@ -1,6 +1,6 @@
 //! A COPY's options.
 
-use lakelet::contract::{PublishSettings, WriterSettings, find_name};
+use lakelet::contract::{Description, PublishSettings, WriterSettings, find_name};
 use lakelet::{ErrorKind, Settings};
 use lakelet_plugin::{Arguments, Definition, Failure};
 
@@ -50,7 +50,7 @@ impl Plan {
             arguments.add_json(&api::copy_to_bind_get_option_name(info, index)?.to_string(), &value)?;
         }
         let plan = Self::new(Location::resolve(context, &target)?, columns, arguments)?;
-        if !plan.merges_rows {
+        if !plan.merges_rows && plan.writer.get("compute").is_none() {
             plan.check_partition_columns(context)?;
         }
         Ok(plan)
@@ -98,7 +98,7 @@ impl Plan {
         }
         let (opening, committer) = (arguments.take_all(&Arguments::OPENING), arguments.take_committer());
         arguments.finish(&known_options())?;
-        let definition = creates.then_some(definition);
+        let definition = creates.then(|| definition.for_writer(&writer));
         let commit = commit.settings();
         Ok(Self {
             location,
@@ -119,7 +119,12 @@ impl Plan {
         let execution = Execution::start(context, &self.location, &mut self.opening.clone())?;
         let partition_columns = execution.run(context, || match execution.open() {
             Err(error) if error.kind == ErrorKind::NotFound => Ok(Vec::new()),
-            table => Ok(table?.describe()?.into_inner().partition_by),
+            table => {
+                let Description { mut partition_by, row_rules, .. } = table?.describe()?.into_inner();
+                let computed = row_rules.unwrap_or_default().computed_columns;
+                partition_by.retain(|column| computed.iter().all(|it| it.name != *column));
+                Ok(partition_by)
+            }
         })?;
         let is_given = |column: &String| find_name(column, self.columns.names.iter().map(String::as_str)).is_some();
         let Some(missing) = partition_columns.iter().find(|column| !is_given(column)) else { return Ok(()) };

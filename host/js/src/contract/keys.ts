@@ -14,6 +14,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["compact", ["compact", "value"]],
   ["compactMaxBytes", ["compact.max-bytes", "value"]],
   ["compactMemory", ["compact.memory", "value"]],
+  ["compute", ["compute", "repeated"]],
   ["deferred", ["deferred", "value"]],
   ["dryRun", ["dry-run", "value"]],
   ["expire", ["expire", "value"]],
@@ -56,6 +57,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["user", ["user", "value"]],
   ["where", ["where", "value"]],
   ["worker", ["worker", "value"]],
+  ["writeCompute", ["write-compute", "repeated"]],
 ]);
 
 /** The members of `PublishOptions`. */

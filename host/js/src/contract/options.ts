@@ -17,6 +17,13 @@ export interface DefinitionOptions {
 
 /** The settings of a new table. */
 export interface CreateOptions extends DefinitionOptions {
+  /**
+   * Rules such as `day = CAST(ts AS DATE)`, which the table stores and every write applies. A new column gets the
+   * type of its expression.
+   */
+  compute?: string | readonly string[];
+  /** The `compute` of the write that follows. Its new columns count as given, with the types of their expressions. */
+  writeCompute?: string | readonly string[];
   /** Stores the table only with its first commit or prepared write, so that bad rows leave nothing behind. */
   deferred?: boolean;
   /** Opens the table if it exists. It must then agree with the definition, as for `table.check-definition`. */
@@ -39,6 +46,8 @@ export interface CreateOptions extends DefinitionOptions {
 
 /** What a table that exists is expected to be. */
 export interface CheckDefinitionOptions extends DefinitionOptions {
+  /** The `compute` of the write that follows. Its new columns count as given, with the types of their expressions. */
+  writeCompute?: string | readonly string[];
   /**
    * How the columns must match those of a table that exists. With `types` they need the same order, names and
    * types. With `exact`, the default, they also need the same `NOT NULL` and defaults. With `any` they may differ.
@@ -67,6 +76,8 @@ export interface AlterOptions {
 
 /** The settings for merging columns into a table. */
 export interface MergeSchemaOptions {
+  /** The `compute` of the write that follows. Its new columns count as given, with the types of their expressions. */
+  writeCompute?: string | readonly string[];
   /**
    * Stores the change only when a writer of this handle next commits or prepares, so that bad rows leave nothing
    * behind. Such calls add up. If another process changes the schema during the transaction, that is a conflict,
@@ -95,6 +106,11 @@ export interface RowOptions {
    * it, preparing or committing such input fails. An overwrite needs it only to prepare.
    */
   missingColumns?: "null";
+  /**
+   * Rules such as `day = CAST(ts AS DATE)`, which compute columns from others. They may read input columns that the
+   * table does not keep. A value that the input gives must equal the computed one.
+   */
+  compute?: string | readonly string[];
 }
 
 /** The settings of a writer. */
@@ -383,6 +399,10 @@ export type SchemaChange =
   | { setDefault: string; to: string | number | bigint | boolean }
   /** Removes a column's default. */
   | { dropDefault: string }
+  /** Stores a rule for later rows, such as `day = CAST(ts AS DATE)`. A new column gets the type of its expression. */
+  | { setCompute: string }
+  /** Removes a column's rule. The column stays. */
+  | { dropCompute: string }
   /** Sets a column's comment. An empty text removes it. */
   | { setComment: string; to: string }
   /** Sets the table's comment. An empty text removes it. */

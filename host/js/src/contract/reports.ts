@@ -45,6 +45,16 @@ export interface RowRules {
   sequence_columns: string[];
   /** The table's own column that holds each row's kind, such as `-D` for a delete. */
   row_kind_column: string | null;
+  /** The columns that stored rules compute, each after those that it reads. */
+  computed_columns: ComputedColumn[];
+}
+
+/** A column that a stored rule computes. */
+export interface ComputedColumn {
+  /** The column's name. */
+  name: string;
+  /** The columns that its rule reads. */
+  reads: string[];
 }
 
 /** A column of a table. */

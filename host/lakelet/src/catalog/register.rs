@@ -22,6 +22,10 @@ pub(crate) fn find_or_register(
         }
         opened => opened?,
     };
-    let expected = CheckDefinitionSettings { definition: settings.definition, match_columns: settings.match_columns };
+    let expected = CheckDefinitionSettings {
+        definition: settings.definition,
+        write_compute: Vec::new(),
+        match_columns: settings.match_columns,
+    };
     table.check_definition(Some(columns), &expected.into()).map(|()| table)
 }

@@ -68,7 +68,8 @@ impl Run<'_> {
         let table = self.announced(table)?;
         // Columns that are inferred from a file say nothing of NOT NULL or defaults.
         let match_columns = matches!(columns, NewColumns::Like(_)).then_some(MatchColumns::Types);
-        let expected = CheckDefinitionSettings { definition: definition.clone(), match_columns }.into();
+        let write_compute = self.load.writer.rows.compute.clone();
+        let expected = CheckDefinitionSettings { definition: definition.clone(), write_compute, match_columns }.into();
         // Columns may have been merged in since this definition made the table.
         table.check_definition(stated.filter(|_| !self.load.merge_schema), &expected)?;
         self.write_to(&table, inputs, write)
@@ -92,7 +93,8 @@ impl Run<'_> {
             }
             None => Columns::Arrow(load.infer(inputs, definition)?),
         };
-        let settings = CreateSettings { definition: definition.clone(), deferred: true, ..Default::default() }.into();
+        let (definition, write_compute) = (definition.clone(), load.writer.rows.compute.clone());
+        let settings = CreateSettings { definition, write_compute, deferred: true, ..Default::default() }.into();
         let table = match Table::create(self.location, columns, &settings, self.options) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
             made => made?,

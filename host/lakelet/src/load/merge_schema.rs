@@ -27,6 +27,11 @@ impl Run<'_> {
             for columns in inputs.columns_to_merge(&columns, self.load.writer.rows.row_kind_column.as_deref())? {
                 merged = table.merge_schema(columns, &deferred)?.into_inner();
             }
+            let write_compute = self.load.writer.rows.compute.clone();
+            if !write_compute.is_empty() {
+                let computed = MergeSchemaSettings { write_compute, deferred: true, ..Default::default() }.into();
+                merged = table.merge_schema(Columns::Arrow(Schema::empty().into()), &computed)?.into_inner();
+            }
             match write(self, &table, inputs.clone()) {
                 Err(error) if is_lost_race(&error) && tries < TRIES => {
                     let cause = "Another process changed the schema first; writing the rows again.";

@@ -8,7 +8,7 @@ mod extension;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int16Type, Int32Type, Int64Type, RunEndIndexType};
 use arrow_array::{Array, ArrayRef, RunArray, UInt32Array, new_null_array};
-use arrow_buffer::{ArrowNativeType, BooleanBufferBuilder, NullBuffer};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 use arrow_schema::{DataType as Arrow, Field as ArrowField};
 use arrow_select::take::take;
 
@@ -30,6 +30,11 @@ pub enum Source<'a> {
     Absent(usize),
     /// The stored values of an extension type.
     Extended(Extension, Box<Self>),
+    /// The values of a rule, which have their column's type, and the rows that still have none.
+    Computed {
+        values: ArrayRef,
+        lacking: BooleanBuffer,
+    },
 }
 
 impl Source<'_> {
@@ -54,6 +59,7 @@ impl Source<'_> {
                 convert_picked(values, &UInt32Array::new(picks.values().clone(), nulls), kind)
             }
             Self::Json(cells) => json::convert(cells, kind, mask),
+            Self::Computed { values, .. } => Ok(values.clone()),
             Self::Absent(rows) => all_null(kind, *rows),
             Self::Extended(extension, stored) => extension::convert(extension, stored, kind, mask),
         }
@@ -82,6 +88,7 @@ impl Source<'_> {
     pub fn lacks(&self, index: usize) -> bool {
         match self {
             Self::Json(cells) => cells[index].is_empty(),
+            Self::Computed { lacking, .. } => lacking.value(index),
             Self::Absent(_) => true,
             Self::Arrow(_) | Self::Picked(..) | Self::Extended(..) => false,
         }

@@ -28,8 +28,7 @@ impl Table {
             kinds: RowKindSource::Insert,
             needed_to_retract: Vec::new(),
             accepts_retractions: true,
-            ignore_delete: false,
-            ignore_update_before: false,
+            ..Default::default()
         };
         let converter = RowConverter::new(&self.schema.fields, rules).unwrap();
         let batch = |row: &str| {

@@ -282,7 +282,12 @@ pub fn at_zone(tree: Tree, zone: &Node) -> Result<Tree> {
 fn formatted(tree: Tree, format: String) -> Result<Tree> {
     write_time(NaiveDateTime::default(), &format)?;
     let unit = nanos_in_unit_of(&tree.kind);
-    Ok(strict(vec![tree], STRING, move |values| owned(write_time(calendar(values[0].int() * unit)?, &format)?)))
+    Ok(strict(vec![tree], STRING, move |values| owned(spelled_time(values[0].int() * unit, &format)?)))
+}
+
+/// What `strftime` gives for a time that is so many nanoseconds after 1970 began.
+pub fn spelled_time(nanos: i128, format: &str) -> Result<String> {
+    write_time(calendar(nanos)?, format)
 }
 
 fn write_time(time: NaiveDateTime, format: &str) -> Result<String> {

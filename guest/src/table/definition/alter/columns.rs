@@ -1,12 +1,13 @@
 //! Changes to columns, and to the members of ROWs.
 
 use super::path::{self, place_of};
-use super::{Alteration, mentions};
+use super::{Alteration, computed, mentions};
 use crate::base::error::{Error, Result};
 use crate::model::schema::Options;
 use crate::model::types::{
     Field, Position, TypeKind, Widening, number_fields, parse_additions, parse_default, parse_position, parse_type,
 };
+use crate::rows::compute::OPTION_PREFIX;
 
 const NO_EXPLICIT_CASTS: &str = "disable-explicit-type-casting";
 
@@ -18,7 +19,7 @@ impl Alteration<'_> {
         Ok(())
     }
 
-    fn add_column(&mut self, path: &[String], mut field: Field, position: Option<Position>) -> Result<()> {
+    pub(super) fn add_column(&mut self, path: &[String], mut field: Field, position: Option<Position>) -> Result<()> {
         if !field.data_type.nullable {
             return Err(Error::invalid("a new column cannot be NOT NULL, since earlier rows have no value for it"));
         }
@@ -63,6 +64,7 @@ impl Alteration<'_> {
         self.at(text, |this, path| {
             if let [name] = path {
                 this.check_not_placing(name, "be dropped")?;
+                this.schema.options.0.remove(&format!("{OPTION_PREFIX}{name}"));
                 for options in [&mut this.schema.options, &mut this.inherited] {
                     options.0.retain(|key, _| !mentions::is_own(key, name));
                 }
@@ -92,6 +94,11 @@ impl Alteration<'_> {
                 [parent @ .., name] if parent == &path[..path.len() - 1] => name.clone(),
                 _ => return Err(Error::invalid("give only the new name, and put one that has a dot in `backticks`")),
             };
+            if let [from] = path
+                && *from != to
+            {
+                computed::follow_rename(&mut this.schema.options, &this.schema.fields, from, &to)?;
+            }
             let (siblings, place) = path::find(&mut this.schema.fields, path)?;
             if siblings[place].name == to {
                 return Ok(None);

@@ -1,6 +1,7 @@
 //! Changes to a table's definition. `docs/guides/schemas.md` states the rules.
 
 mod columns;
+mod computed;
 mod flink;
 mod mentions;
 mod merge_schema;
@@ -51,6 +52,8 @@ impl<'a> Alteration<'a> {
                 Verb::DropNotNull => self.drop_not_null(subject),
                 Verb::SetDefault => self.set_default(subject, to()?),
                 Verb::DropDefault => self.set_default(subject, "NULL"),
+                Verb::SetCompute => self.set_rules(subject),
+                Verb::DropCompute => self.drop_rule(subject),
                 Verb::SetComment => self.set_comment(subject, to()?),
                 Verb::SetTableComment => {
                     self.set_table_comment(subject);

@@ -68,6 +68,9 @@ pub struct Ingest {
     pub row_kind_column: Option<String>,
     #[command(flatten)]
     pub missing_columns: MissingColumns,
+    /// Compute a column from others, as in 'day = CAST(ts AS DATE)'; repeat for more
+    #[arg(long, value_name = "RULE", value_hint = ValueHint::Other)]
+    pub compute: Vec<String>,
     /// Sort an append table's rows by these columns within each partition, so that filters skip files
     #[arg(long, value_name = "A,B", value_hint = ValueHint::Other)]
     pub sort_by: Option<String>,

@@ -136,6 +136,9 @@ pub struct Create {
     pub target: Target,
     #[command(flatten)]
     pub definition: Definition,
+    /// Store a rule that every write applies, as in 'day = CAST(ts AS DATE)'; repeat for more
+    #[arg(long, value_name = "RULE", value_hint = clap::ValueHint::Other)]
+    pub compute: Vec<String>,
     #[command(flatten)]
     pub input: InputFlags,
 }

@@ -21,6 +21,9 @@ pub struct Rows {
     pub merge_schema: bool,
     #[command(flatten)]
     pub missing_columns: MissingColumns,
+    /// Compute a column from others, as in 'day = CAST(ts AS DATE)'; repeat for more
+    #[arg(long, value_name = "RULE", value_hint = ValueHint::Other)]
+    pub compute: Vec<String>,
     /// Sort an append table's rows by these columns within each partition, so that filters skip files
     #[arg(long, value_name = "A,B", value_hint = ValueHint::Other)]
     pub sort_by: Option<String>,
@@ -54,6 +57,7 @@ impl Rows {
             row_kind_column: self.row_kind_column.clone(),
             sort_by: self.sort_by.as_deref().map(split_list),
             missing_columns: self.missing_columns.setting(),
+            compute: self.compute.clone(),
         };
         WriterSettings { rows, ..Default::default() }
     }
@@ -77,6 +81,9 @@ pub struct Merge {
     pub merge_schema: bool,
     #[command(flatten)]
     pub missing_columns: MissingColumns,
+    /// Compute a column from others, as in 'day = CAST(ts AS DATE)'; repeat for more
+    #[arg(long, value_name = "RULE", value_hint = ValueHint::Other)]
+    pub compute: Vec<String>,
     #[command(flatten)]
     pub resources: Resources,
     #[command(flatten)]
@@ -96,6 +103,7 @@ impl Merge {
             memory: self.resources.memory,
             row_kind: self.delete.then_some(RowKind::Delete),
             missing_columns: self.missing_columns.setting(),
+            compute: self.compute.clone(),
             ..Default::default()
         };
         WriterSettings { rows, on: values::given(&self.on), merge: Some(true), ..Default::default() }

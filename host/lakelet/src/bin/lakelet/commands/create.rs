@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use lakelet::contract::CreateSettings;
 use lakelet::{Columns, ErrorKind, Table};
 
 use super::{Outcome, load, show};
@@ -23,7 +24,8 @@ pub fn run(args: &Create, context: &Context) -> Result<Outcome> {
     };
     context.progress.activity("creating the table");
     interrupt::defer();
-    let settings = args.definition.settings().into();
+    let (definition, compute) = (args.definition.settings(), args.compute.clone());
+    let settings = CreateSettings { definition, compute, ..Default::default() }.into();
     let table = Table::create(location, columns, &settings, &context.options).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => Failure::new(error.kind(), format!("there is already a table at {location}")),
         _ => error.into(),

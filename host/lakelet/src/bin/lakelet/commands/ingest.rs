@@ -62,6 +62,7 @@ fn settings(args: &args::Ingest) -> IngesterSettings {
         row_kind_column: args.row_kind_column.clone(),
         sort_by: args.sort_by.as_deref().map(split_list),
         missing_columns: args.missing_columns.setting(),
+        compute: args.compute.clone(),
     };
     let beside_live_writer = args.live_writer.beside_live_writer;
     let publish = PublishSettings { timeout: args.commit_timeout, beside_live_writer, ..args.compacting.settings() };
