@@ -97,8 +97,11 @@ fn tokens(source: &Source, grammar: &Grammar) -> Result<Vec<TokenWithSpan>> {
             Token::Word(word) => {
                 let next = read.peek().map_or(&Token::EOF, |it| &it.token);
                 match word.keyword {
-                    Keyword::SELECT if *last == Token::LParen && matches!(next, Token::Word(_) | Token::Mul) => {
-                        return Err(refuse(span.start, "an expression cannot hold a query"));
+                    Keyword::SELECT if *last == Token::LParen && begins_query(next) => {
+                        return Err(refuse(
+                            span.start,
+                            "an expression cannot hold a query; list the values, as in IN (1, 2)",
+                        ));
                     }
                     // The parser knows only TIMESTAMP WITH TIME ZONE, which is the same here.
                     Keyword::LOCAL if keyword_of(last) == Keyword::WITH => continue,
@@ -115,6 +118,12 @@ fn tokens(source: &Source, grammar: &Grammar) -> Result<Vec<TokenWithSpan>> {
         tokens.push(TokenWithSpan { token, span });
     }
     Ok(tokens)
+}
+
+/// Whether it shows that a `select` before it is no column of that name.
+fn begins_query(next: &Token) -> bool {
+    use Token::*;
+    matches!(next, Word(_) | Mul | Number(..) | SingleQuotedString(_) | Placeholder(_) | LParen)
 }
 
 fn keyword_of(token: &Token) -> Keyword {
