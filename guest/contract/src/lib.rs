@@ -17,7 +17,7 @@ mod settings;
 mod values;
 mod verbs;
 
-pub use arrow::{SPARSE_KEY, VARIANT_KEY, is_variant};
+pub use arrow::{SPARSE_KEY, VARIANT_KEY, holds_variant, is_variant};
 pub use calls::*;
 pub use members::*;
 pub use names::{NAME_SPELLINGS, find_name, loose_name, natural_key};

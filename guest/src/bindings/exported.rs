@@ -241,4 +241,8 @@ impl tables::GuestReader for RefCell<Reader> {
     fn next(&self) -> Result<Option<Vec<u8>>> {
         Ok(self.borrow_mut().next_chunk()?)
     }
+
+    fn report(&self) -> Result<String> {
+        report(Ok(self.borrow().report()))
+    }
 }

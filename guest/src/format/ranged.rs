@@ -22,13 +22,18 @@ pub struct RangedFile {
 impl RangedFile {
     /// Opens several files, given by path and size, in one round trip.
     pub fn open_all(storage: &Storage, files: Vec<(String, u64)>) -> Result<Vec<Self>> {
+        Self::open_whole_within(storage, files, TAIL_BYTES)
+    }
+
+    /// Reads all of each file that has at most `whole` bytes, which is no less than the usual tail.
+    pub fn open_whole_within(storage: &Storage, files: Vec<(String, u64)>, whole: u64) -> Result<Vec<Self>> {
         let tail = |(path, size): &(String, u64)| ReadRequest {
             path: path.clone(),
-            range: (*size > TAIL_BYTES).then(|| size - TAIL_BYTES..*size),
+            range: (*size > whole).then(|| size - TAIL_BYTES..*size),
         };
         let tails = storage.read_parts(&files.iter().map(tail).collect::<Vec<_>>())?;
         let open = |((path, size), tail): ((String, u64), Vec<u8>)| {
-            if size <= TAIL_BYTES && tail.len() as u64 != size {
+            if size <= whole && tail.len() as u64 != size {
                 return Err(Error::corrupt(&path, format!("it has {} bytes, and the table says {size}", tail.len())));
             }
             Ok(Self { path, size, tail: tail.into(), storage: Some(storage.clone()) })

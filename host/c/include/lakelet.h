@@ -155,13 +155,17 @@ void lakelet_error_free(lakelet_error *error);
 
 // Reads a snapshot as an Arrow stream, for the caller to release.
 //
-// Settings: `snapshot`, `tag` or `as-of`; `columns`, `partition.<column>`, `limit`.
+// Settings: `snapshot`, `tag` or `as-of`; `columns`, `partition.<column>`, `limit`, `orc-time-zone`; and `where`,
+// a condition in SQL, with `parameter.<name>` for each `$name` in it, such as `text:Ada` or `integer:5`.
 lakelet_error *lakelet_scan(const lakelet_table *table, const char *const *settings, struct ArrowArrayStream *out);
 
 // Reads the changes of the snapshots `from` to `to`, with the further columns `_snapshot` and `_kind`.
 //
-// Further settings: `columns`, `partition.<column>`, `limit`.
+// Further settings: `columns`, `partition.<column>`, `limit`, `orc-time-zone`, `where`, `parameter.<name>`.
 lakelet_error *lakelet_changes(const lakelet_table *table, const char *const *settings, struct ArrowArrayStream *out);
+
+// Reports how much the stream that this handle opened last has read and skipped so far, also after its release.
+lakelet_error *lakelet_read_report(const lakelet_table *table, char **report);
 
 // Opens the table at a path or URL, or `database.table` in a catalog.
 //

@@ -1,10 +1,11 @@
 use std::ffi::c_char;
 use std::mem::MaybeUninit;
+use std::sync::Mutex;
 
 use arrow_array::ffi::FFI_ArrowSchema;
 use arrow_schema::Schema;
 use lakelet::{CancelToken, Columns, Options};
-use lakelet_plugin::{Arguments, Result, drop_guarded, upkeep};
+use lakelet_plugin::{Arguments, LatestReport, Result, drop_guarded, upkeep};
 
 use crate::error::{Error, attempt};
 use crate::pointers::{arguments, required, return_handle, return_report, text};
@@ -14,6 +15,8 @@ use crate::warning::warn;
 pub struct Table {
     table: lakelet::Table,
     cancel: CancelToken,
+    /// That of the stream which was opened last.
+    pub(crate) read: Mutex<LatestReport>,
 }
 
 /// The header lets many threads use a table at once.
@@ -36,7 +39,7 @@ unsafe fn new_handle(
     let (location, mut arguments) = unsafe { (text(location, "location")?, arguments(settings)?) };
     let cancel = CancelToken::new();
     let options = arguments.take_all_options(location, &cancel)?;
-    Ok(Table { table: open(location, arguments, &options)?, cancel })
+    Ok(Table { table: open(location, arguments, &options)?, cancel, read: Mutex::default() })
 }
 
 /// # Safety

@@ -5,10 +5,10 @@ use arrow_schema::SchemaRef;
 use wasmtime::component::ResourceAny;
 
 use crate::bindings::tables::GuestReader;
-use crate::contract::{Format, Spelled};
+use crate::contract::{Format, ReadReport, Spelled};
 use crate::sandbox::{Answer, Call, WasmStore};
 use crate::session::{Handle, Session, lost};
-use crate::{Error, Result, Settings, ipc};
+use crate::{Error, Report, Result, Settings, ipc};
 
 /// What a reader reads.
 #[derive(Clone, Copy)]
@@ -43,6 +43,11 @@ impl Reader {
     pub fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
     }
+
+    /// How much has been read and skipped so far. The reader is up to a few megabytes ahead of its caller.
+    pub fn report(&self) -> Result<Report<ReadReport>> {
+        self.chunks.report()
+    }
 }
 
 impl Iterator for Reader {
@@ -76,6 +81,11 @@ impl JsonLines {
             Some(other) => Err(Error::invalid(format!("JSON lines cannot have the `format` `{other}`"))),
         }
     }
+
+    /// How much has been read and skipped so far.
+    pub fn report(&self) -> Result<Report<ReadReport>> {
+        self.0.report()
+    }
 }
 
 impl Iterator for JsonLines {
@@ -107,6 +117,10 @@ impl Chunks {
         let mut open = self.session.current();
         let this = open.find(self.handle).ok_or_else(|| lost("this reader lost its place"))?;
         open.call(Call::default(), |store, guest| run(store, guest.reader(), this))
+    }
+
+    fn report(&self) -> Result<Report<ReadReport>> {
+        Report::parse(&self.call(|store, guest, this| guest.call_report(store, this))?)
     }
 
     fn next(&mut self) -> Option<Result<Vec<u8>>> {

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 
 from lakelet import _native
+from lakelet._settings import decode
+from lakelet.contract import ReadReport
 
 if TYPE_CHECKING:
     import pandas
@@ -32,9 +34,16 @@ class Scan:
         self._open = open_reader
         self._unused = [open_reader()]
         self._schema = self._unused[0].schema()
+        self._progress = self._unused[0].progress()
 
     def _reader(self) -> _native.Reader:
-        return self._unused.pop() if self._unused else self._open()
+        reader = self._unused.pop() if self._unused else self._open()
+        self._progress = reader.progress()
+        return reader
+
+    def report(self) -> ReadReport:
+        """How much the latest use has read and skipped so far."""
+        return decode(ReadReport, self._progress.report())
 
     def __arrow_c_schema__(self) -> object:
         return self._schema.__arrow_c_schema__()

@@ -237,6 +237,9 @@ class Selection(Filter, total=False):
     """The partitions to read. The default is all of them."""
     limit: int | None
     """The most rows to read."""
+    orc_time_zone: str | None
+    """The time zone, such as `Asia/Shanghai`, of the JVMs that wrote instants into ORC files
+    without naming it."""
 
 
 class ScanSettings(Point, Selection, total=False):
@@ -758,6 +761,25 @@ class Files(TypedDict):
     """The files, by partition and bucket."""
     skipped: NotRequired[Skipped]
     """With `where`, what a scan would leave unread."""
+
+
+class ReadReport(TypedDict):
+    """What a reader has read and skipped."""
+
+    snapshot: int | None
+    """The snapshot of a scan, or the last one whose changes were looked at. Null if there is
+    none."""
+    rows: int
+    """How many rows it has given."""
+    files: int
+    """How many data files were chosen for reading."""
+    stored_rows: int
+    """How many rows those files store."""
+    rows_read: int
+    """How many of those were read. The others lie in skipped pages, are masked, or have not been
+    reached."""
+    skipped: Skipped
+    """What `where` ruled out."""
 
 
 class Problem(TypedDict):

@@ -8,7 +8,7 @@ use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{Array, RecordBatch, RecordBatchIterator, RecordBatchReader, StructArray};
 use arrow_schema::{ArrowError, SchemaRef};
 use lakelet::CancelToken;
-use lakelet_plugin::{Failure, Result, guard};
+use lakelet_plugin::{Failure, LatestReport, Result, guard};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -96,12 +96,25 @@ pub struct Reader {
     batches: Handle<Batches>,
     /// Present if the rows are a table's. Another library's stream is read on the caller's thread, to which it may be bound.
     cancel: Option<CancelToken>,
+    report: LatestReport,
+}
+
+/// It does not keep its reader, or that reader's instance, alive.
+#[pyclass(frozen, module = "lakelet._native")]
+pub struct ReadProgress(LatestReport);
+
+#[pymethods]
+impl ReadProgress {
+    fn report(&self, py: Python<'_>) -> PyResult<String> {
+        self.0.json().map_err(|failure| raise(py, failure))
+    }
 }
 
 impl Reader {
-    pub fn of_table(reader: lakelet::Reader, cancel: &CancelToken) -> Self {
+    pub fn of_table(reader: lakelet::Reader, cancel: &CancelToken) -> Result<Self> {
         let schema = reader.schema();
-        Self { schema, batches: Handle::new(Box::new(reader.map(|batch| Ok(batch?)))), cancel: Some(cancel.clone()) }
+        let (batches, report) = LatestReport::follow(reader)?;
+        Ok(Self { schema, batches: Handle::new(Box::new(batches)), cancel: Some(cancel.clone()), report })
     }
 }
 
@@ -119,7 +132,12 @@ impl Reader {
             batch.columns().iter().try_for_each(|column| column.to_data().validate())?;
             Ok(batch)
         };
-        Ok(Self { schema: stream.schema(), batches: Handle::new(Box::new(stream.map(checked))), cancel: None })
+        let (schema, report) = (stream.schema(), LatestReport::default());
+        Ok(Self { schema, batches: Handle::new(Box::new(stream.map(checked))), cancel: None, report })
+    }
+
+    fn progress(&self) -> ReadProgress {
+        ReadProgress(self.report.clone())
     }
 
     fn schema(&self) -> Schema {

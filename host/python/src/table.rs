@@ -96,14 +96,12 @@ impl Table {
     }
 
     fn scan(&self, py: Python<'_>, settings: &str) -> PyResult<Reader> {
-        self.run_call(py, settings, |table, settings| {
-            Ok(Reader::of_table(table.scan(&settings.settings())?, &self.cancel))
-        })
+        self.run_call(py, settings, |table, settings| Reader::of_table(table.scan(&settings.settings())?, &self.cancel))
     }
 
     fn changes(&self, py: Python<'_>, settings: &str) -> PyResult<Reader> {
         self.run_call(py, settings, |table, settings| {
-            Ok(Reader::of_table(table.changes(&settings.settings())?, &self.cancel))
+            Reader::of_table(table.changes(&settings.settings())?, &self.cancel)
         })
     }
 

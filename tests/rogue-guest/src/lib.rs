@@ -191,6 +191,7 @@ impl tables::GuestReader for Rogue {
 
     refuse! {
         arrow_schema() -> Vec<u8>;
+        report() -> String;
     }
 }
 

@@ -11,6 +11,8 @@ calls! {
     "table.scan" takes ScanSettings;
     /// Reads what a streaming reader sees of a range of snapshots, with the further columns `_snapshot` and `_kind`.
     "table.changes" takes ChangesSettings;
+    /// Says how much a reader has read and skipped so far.
+    "reader.report", reports ReadReport;
     /// Lists the snapshots, newest first.
     "table.log" takes LogSettings, reports Log, operation;
     /// Lists the data files of a snapshot.
@@ -50,6 +52,8 @@ settings! {
         pub limit: Option<u64> = "limit",
         /// The default is `arrow`. `text` is Arrow with every value spelled as a string.
         pub format: Option<Format> = "format",
+        /// The time zone, such as `Asia/Shanghai`, of the JVMs that wrote instants into ORC files without naming it.
+        pub orc_time_zone: Option<String> = "orc-time-zone",
     }
 
     /// The settings for reading a snapshot.
@@ -122,6 +126,22 @@ reports! {
         /// With `where`, what a scan would leave unread.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub skipped: Option<Skipped>,
+    }
+
+    /// What a reader has read and skipped.
+    pub struct ReadReport {
+        /// The snapshot of a scan, or the last one whose changes were looked at. Null if there is none.
+        pub snapshot: Option<u64>,
+        /// How many rows it has given.
+        pub rows: u64,
+        /// How many data files were chosen for reading.
+        pub files: u64,
+        /// How many rows those files store.
+        pub stored_rows: u64,
+        /// How many of those were read. The others lie in skipped pages, are masked, or have not been reached.
+        pub rows_read: u64,
+        /// What `where` ruled out.
+        pub skipped: Skipped,
     }
 
     /// What a condition rules out before any data file is opened.

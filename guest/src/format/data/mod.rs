@@ -6,7 +6,7 @@
 mod read;
 mod write;
 
-pub use super::orc::Instants;
+pub use super::orc::{Instants, known_zone};
 pub use read::{Batches, Request, RowSource, StoredFile};
 pub use write::{Assembler, Payload, SegmentEncoder, check_writable};
 

@@ -75,7 +75,7 @@ impl StoredFile {
         let path = file.path.clone();
         let reader: Box<dyn RowSource> = match format {
             Some(FileFormat::Orc) if Feature::Orc.is_built() => {
-                Box::new(OrcReader::open(file, wanted, request.orc_instants, batch_bytes)?)
+                Box::new(OrcReader::open(file, wanted, request.orc_instants.clone(), batch_bytes)?)
             }
             None if Feature::Blob.is_built() => {
                 Box::new(BlobReader::open(file, wanted.first().map_or("", |field| &field.name), batch_bytes)?)

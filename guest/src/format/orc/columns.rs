@@ -28,7 +28,7 @@ pub(super) struct Streams<'a> {
     pub footer: &'a proto::StripeFooter,
     /// By column and role.
     pub opened: HashMap<(u32, u32), Stream>,
-    pub instants: Instants,
+    pub instants: &'a Instants,
 }
 
 impl Streams<'_> {
@@ -49,10 +49,12 @@ impl Streams<'_> {
         let path = &self.source.file.path;
         let name = match (self.footer.writer_timezone.as_deref(), self.instants) {
             (_, Instants::AsStored) if is_instant => "UTC",
-            (None, Instants::Shifted) if is_instant => {
+            (None, Instants::Shifted(Some(zone))) if is_instant => zone,
+            (None, Instants::Shifted(None)) if is_instant => {
                 let message = format!(
-                    "{path} has instants that Java shifted by its own time zone, which the file does not name; leave \
-                    this work to Flink or Spark, or set `{LEGACY_ORC_INSTANTS}=false` if all have run in UTC"
+                    "{path} has instants that Java shifted by its own time zone, which the file does not name; set \
+                    `{LEGACY_ORC_INSTANTS}=false` if all JVMs have run in UTC, or else read with `orc-time-zone` and \
+                    leave rewriting to Flink or Spark"
                 );
                 return Err(Error::unsupported(message).for_option(LEGACY_ORC_INSTANTS));
             }
@@ -92,7 +94,8 @@ enum Values {
     Times {
         seconds: Runs,
         nanos: Runs,
-        clock: Clock,
+        /// A stripe of nothing but nulls needs none.
+        clock: Result<Clock>,
     },
     /// A row has no lengths.
     Nested(Option<Runs>, Vec<Column>),
@@ -135,7 +138,7 @@ impl Column {
             (kind::TIMESTAMP | kind::INSTANT, _) => Values::Times {
                 seconds: streams.runs(place, role::DATA, Kind::Signed),
                 nanos: streams.runs(place, role::SECONDARY, Kind::Unsigned),
-                clock: streams.clock(node.kind == kind::INSTANT)?,
+                clock: streams.clock(node.kind == kind::INSTANT),
             },
             _ if encoding.kind & 1 == 0 => {
                 let lengths = streams.runs(place, role::LENGTH, Kind::Unsigned);
@@ -193,6 +196,7 @@ impl Column {
                 scalars(&mut scales.take(count)?.into_iter().map(value).collect::<Result<Vec<_>>>()?.into_iter())
             }
             Values::Times { seconds, nanos, clock } => {
+                let clock = if count == 0 { &Clock::UTC } else { clock.as_ref().map_err(Error::clone)? };
                 let pairs = seconds.take(count)?.into_iter().zip(nanos.take(count)?);
                 scalars(&mut pairs.map(|(seconds, nanos)| Datum::Int(clock.decode(seconds, nanos))))
             }

@@ -17,6 +17,6 @@ pub use manifests::read_records;
 pub use reader::OrcReader;
 pub use schema::check_fields;
 pub use stripe::{MOST_STRIPE_ROWS, Stripe, encode, ending};
-pub use time::Instants;
+pub use time::{Instants, known_zone};
 
 pub const MAGIC: &[u8] = b"ORC";

@@ -111,7 +111,7 @@ impl OrcReader {
         let opened: HashMap<_, _> =
             opened.map(|((key, range), start)| (key, Stream::new(&self.source, range, start, step))).collect();
         let mut streams =
-            Streams { source: &self.source, types: &self.types, footer: &footer, opened, instants: self.instants };
+            Streams { source: &self.source, types: &self.types, footer: &footer, opened, instants: &self.instants };
         self.wanted.iter().map(|(field, place)| Column::new(&mut streams, *place, &field.data_type.kind)).collect()
     }
 }

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
-use crate::base::error::Result;
-use crate::model::schema::Layout;
+use crate::base::error::{Error, Result};
+use crate::base::features::require;
+use crate::model::schema::{Layout, Schema};
 
 const SECONDS_BEFORE_2015: i64 = 1_420_070_400;
 const NANOS_IN_SECOND: i128 = 1_000_000_000;
@@ -12,23 +13,27 @@ const NANOS_IN_SECOND: i128 = 1_000_000_000;
 const START_OF_1900: i64 = -2_208_988_800;
 
 /// How to read a TIMESTAMP WITH LOCAL TIME ZONE.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone)]
 pub enum Instants {
     AsStored,
     /// Java's legacy writer shifted it by its own zone, which a file names only if it also has a plain TIMESTAMP.
-    Shifted,
-    /// The same, and a zone that is not named is taken to be UTC.
-    ShiftedOrUtc,
+    /// This is the zone for the other files, if it is known.
+    Shifted(Option<String>),
 }
 
 impl Instants {
-    pub fn of(layout: &Layout) -> Result<Self> {
-        Ok(match (layout.schema.options.shifts_orc_instants()?, layout.assumes_utc) {
-            (false, _) => Self::AsStored,
-            (true, false) => Self::Shifted,
-            (true, true) => Self::ShiftedOrUtc,
-        })
+    /// The newest options hold for older snapshots too, as in Java's `AbstractFileStoreTable`.
+    pub fn of(newest: &Schema, layout: &Layout) -> Result<Self> {
+        Ok(if newest.options.shifts_orc_instants()? { Self::Shifted(layout.orc_zone.clone()) } else { Self::AsStored })
     }
+}
+
+/// Checks the setting `orc-time-zone`.
+pub fn known_zone(name: &str) -> Result<String> {
+    require!(Orc, for_setting("orc-time-zone"));
+    let unknown = || Error::invalid("`orc-time-zone` must be a zone such as UTC, Asia/Shanghai or GMT+08:00");
+    let clock = Clock::of_writer(name, true).filter(|_| !name.is_empty());
+    clock.map(|_| name.to_owned()).ok_or_else(|| unknown().for_setting("orc-time-zone"))
 }
 
 /// For a writer in UTC. Before 1970 the seconds count towards zero, so most of the last one has no spelling.

@@ -23,8 +23,8 @@ pub struct Layout {
     pub legacy_partition_names: bool,
     /// Empty, or a folder with its closing slash.
     pub data_folder: String,
-    /// Whether an ORC file that does not name its writer's time zone is read as if that was UTC.
-    pub assumes_utc: bool,
+    /// The time zone of the writers of ORC files that name none. A guess at it must never be stored or shown.
+    pub orc_zone: Option<String>,
 }
 
 impl Layout {
@@ -50,7 +50,7 @@ impl Layout {
             null_partition_name: options.text("partition.default-name").unwrap_or("__DEFAULT_PARTITION__").to_owned(),
             legacy_partition_names: options.flag("partition.legacy-name", true)?,
             data_folder: data_folder(&schema)?,
-            assumes_utc: false,
+            orc_zone: None,
             partition,
             key,
             schema,
@@ -64,9 +64,9 @@ impl Layout {
         Self::new(schema)
     }
 
-    /// For rows that are only shown or checked. A guess at their time zone must never be stored.
+    /// For rows that are only checked.
     pub fn assuming_utc(self) -> Self {
-        Self { assumes_utc: true, ..self }
+        Self { orc_zone: Some("UTC".to_owned()), ..self }
     }
 
     pub fn fields(&self) -> &[Field] {

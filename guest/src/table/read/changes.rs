@@ -8,12 +8,14 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int8Type;
 use arrow_array::{ArrayRef, Int64Array, StringArray};
+use lakelet_contract::ReadReport;
 use serde::{Deserialize, Serialize};
 
 use super::chain::Chain;
 use super::file::Projection;
 use super::filter::{Filter, Matches};
 use super::scan::Scan;
+use super::tally::{count_chosen, count_skipped};
 use super::visible_files;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::MAX_FOLDER_NAME_BYTES;
@@ -36,6 +38,8 @@ pub struct Changes {
     /// The snapshot whose expiry would take files of the parts.
     needed: u64,
     parts: VecDeque<Part>,
+    /// Without the rows that were given out.
+    pub report: ReadReport,
 }
 
 enum Part {
@@ -84,9 +88,10 @@ impl Changes {
             return Err(Error::invalid("changes have a column of this name already; choose other columns")
                 .in_column(&field.name));
         }
-        let projection = Projection::new(table, layout, &fields, Deletions::default())?.into();
+        let mut projection = Projection::new(table, layout, &fields, Deletions::default())?;
+        projection.filter = filter.clone();
         Ok(Self {
-            projection,
+            projection: projection.into(),
             columns,
             wanted,
             filter,
@@ -95,6 +100,7 @@ impl Changes {
             snapshot: 0,
             needed: 0,
             parts: VecDeque::new(),
+            report: ReadReport::default(),
         })
     }
 
@@ -117,7 +123,9 @@ impl Changes {
                     let Some(id) = self.unread.next() else { return Ok(None) };
                     self.projection.table.platform().check_cancelled()?;
                     (self.snapshot, self.needed) = (id, id);
-                    self.parts = self.parts_of(id)?.into();
+                    let mut report = ReadReport { snapshot: Some(id), ..self.report.clone() };
+                    self.parts = self.parts_of(id, &mut report)?.into();
+                    self.report = report;
                     // The rows that an overwrite removed are those of the snapshot before it.
                     if matches!(self.parts.front(), Some(Part::Merged(_, DELETE))) {
                         self.needed = id - 1;
@@ -129,6 +137,7 @@ impl Changes {
                 self.parts.pop_front();
                 continue;
             };
+            self.report.rows_read += columns[0].len() as u64;
             if let Some(filter) = Filter::if_built(&self.filter) {
                 columns = filter.keep(columns, &self.columns)?;
             }
@@ -146,10 +155,10 @@ impl Changes {
         }
     }
 
-    fn parts_of(&self, id: u64) -> Result<Vec<Part>> {
+    fn parts_of(&self, id: u64, report: &mut ReadReport) -> Result<Vec<Part>> {
         let Projection { table, layout, merger, .. } = &*self.projection;
         let snapshot = self.snapshot_or_changelog(id)?;
-        let stored = |list: &String| {
+        let mut stored = |list: &String| {
             let added = self.entries(list)?.into_iter().filter(|entry| !entry.deletes);
             if layout.evolves() {
                 // A file over older rows only changes some of their columns.
@@ -161,7 +170,8 @@ impl Changes {
                         older.iter().filter_map(|entry| Some(entry.file.row_ids()?.end)).max()
                     }
                 };
-                let new = added.filter(|entry| entry.file.first_row_id >= first_new).collect();
+                let new: Vec<_> = added.filter(|entry| entry.file.first_row_id >= first_new).collect();
+                count_chosen(report, &new);
                 return Ok(vec![Part::Merged(
                     Scan::new(table, layout, &self.columns, new, Deletions::default())?,
                     INSERT,
@@ -169,9 +179,12 @@ impl Changes {
             }
             let mut files = Vec::new();
             for entry in added {
-                let verdict = Filter::if_built(&self.filter).map(|filter| filter.of_file(&entry)).transpose()?;
-                files.extend((verdict != Some(Matches::None)).then_some(entry));
+                match Filter::if_built(&self.filter).map(|filter| filter.of_file(&entry)).transpose()? {
+                    Some(Matches::None) => count_skipped(&mut report.skipped, &entry),
+                    _ => files.push(entry),
+                }
             }
+            count_chosen(report, &files);
             Ok(vec![Part::Stored(Chain::new(&self.projection, files).into())])
         };
         let option = if layout.has_key() { "streaming-read-overwrite" } else { "streaming-read-append-overwrite" };
@@ -180,10 +193,12 @@ impl Changes {
                 if !layout.has_key() {
                     return stored(&snapshot.delta_manifest_list);
                 }
-                let (removed, added) =
+                let (removed, added): (Vec<_>, Vec<_>) =
                     self.entries(&snapshot.delta_manifest_list)?.into_iter().partition(|entry| entry.deletes);
                 let before = if id > 1 { table.chosen(Some(id - 1))? } else { Head(None) };
                 let (removed, deletions) = visible_files(table, layout, &before, removed)?;
+                count_chosen(report, &removed);
+                count_chosen(report, &added);
                 let scan = |files, deletions| Scan::new(table, layout, &self.columns, files, deletions);
                 Ok(vec![
                     Part::Merged(scan(removed, deletions)?, DELETE),

@@ -34,8 +34,8 @@ pub struct Projection {
     wanted: usize,
     /// Lets chains skip rows that cannot match.
     pub(super) filter: Option<Rc<Filter>>,
-    /// The files of a key table in which a value column may rule rows out.
-    pub(super) alone: BTreeSet<String>,
+    /// Where rows are merged, the only files in which a value column may rule rows out.
+    pub(super) alone: Option<BTreeSet<String>>,
 }
 
 /// How much to decode at once, when few files are open.
@@ -67,7 +67,7 @@ impl Projection {
             fields,
             wanted: wanted.len(),
             filter: None,
-            alone: BTreeSet::new(),
+            alone: None,
         })
     }
 
@@ -88,7 +88,7 @@ impl Projection {
         let needs_all = self.layout.tracks_rows() && self.fields.iter().any(|field| field.id >= row_id_field().id)
             || self.layout.has_key() && file.level == 0 && file.source == Some(SOURCE_COMPACT);
         let Some(filter) = Filter::if_built(&self.filter).filter(|_| !needs_all) else { return Ok(None) };
-        let by_values = !self.layout.has_key() || self.alone.contains(&file.name);
+        let by_values = self.alone.as_ref().is_none_or(|alone| alone.contains(&file.name));
         let Some(ranges) = filter.rows_in(opened, by_values)? else { return Ok(None) };
         let (mut kept, mut masked) = (Vec::new(), opened.masked.iter().peekable());
         for Range { mut start, end } in ranges {
@@ -172,7 +172,7 @@ impl FileRows {
             },
             rows,
             selection,
-            orc_instants: Instants::of(&projection.layout)?,
+            orc_instants: Instants::of(&projection.table.schema(), &projection.layout)?,
             batch_bytes,
         })?;
         Ok(Self {

@@ -10,6 +10,7 @@ mod filter;
 mod needs;
 mod scan;
 mod spans;
+mod tally;
 mod untyped;
 mod widening;
 
@@ -20,7 +21,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
-use lakelet_contract::{ChangesSettings, Format, ScanSettings, Selection, Settings};
+use lakelet_contract::{ChangesSettings, Format, ReadReport, ScanSettings, Selection, Settings};
 
 pub use chain::{Chain, by_keys, sort_merge_of, sort_merge_of_runs, sorted_runs};
 pub use changes::{consumer, parse_consumer};
@@ -35,6 +36,7 @@ pub use widening::{check_values, check_values_in};
 
 use self::changes::Changes;
 use crate::base::error::{Error, Result};
+use crate::format::data::known_zone;
 use crate::format::manifest::Entry;
 use crate::model::schema::{EngineOptions, Layout};
 use crate::model::types::{Field, MAX_LENGTH, TypeKind, arrow_schema};
@@ -52,6 +54,8 @@ pub struct Reader {
     table: Table,
     source: Source,
     failure: Option<Error>,
+    /// Without what the source counts as it goes.
+    report: ReadReport,
 }
 
 enum Source {
@@ -86,30 +90,31 @@ impl Reader {
         check_readable(&table.schema())?;
         let point = Point::from_settings(point)?;
         let View { head, layout } = View::chosen(table, &point)?;
-        let (scope, layout, columns) = select(layout.assuming_utc(), &selection)?;
+        let (scope, layout, columns) = select(layout, &selection)?;
         let filter = Filter::from_settings(table, &layout, selection.filter.clone())?;
-        let plan = || {
+        let mut report = ReadReport { snapshot: head.0.as_ref().map(|snapshot| snapshot.id), ..Default::default() };
+        let mut plan = || {
             if let Some(filter) = Filter::if_built(&filter) {
-                let Plan { files, deletions, .. } = filter.plan(&head, &scope)?;
+                let Plan { files, deletions, skipped } = filter.plan(&head, &scope)?;
+                report.skipped = skipped;
+                tally::count_chosen(&mut report, &files);
                 return Scan::filtered(filter, &columns, files, deletions);
             }
             let (files, deletions) = visible_files(table, &layout, &head, table.live_files(&layout, &head, &scope)?)?;
+            tally::count_chosen(&mut report, &files);
             Scan::new(table, &layout, &columns, files, deletions)
         };
         let scan = plan().map_err(|error| table.unless_overtaken(head.id(), point.tag(), error))?;
-        Ok(Self::of(
-            table,
-            columns.iter().map(|&place| layout.fields()[place].clone()).collect(),
-            Source::Scan(scan, head.id(), point.tag().map(str::to_owned)),
-            &selection,
-        ))
+        let fields = columns.iter().map(|&place| layout.fields()[place].clone()).collect();
+        let source = Source::Scan(scan, head.id(), point.tag().map(str::to_owned));
+        Ok(Self { report, ..Self::of(table, fields, source, &selection) })
     }
 
     pub fn changes(table: &Table, settings: Settings) -> Result<Self> {
         let ChangesSettings { from, to, selection } = settings.parse()?;
         let head = table.head()?;
         let layout = table.layout_at(table.schema().id)?;
-        let (scope, layout, columns) = select(layout.assuming_utc(), &selection)?;
+        let (scope, layout, columns) = select(layout, &selection)?;
         let fields =
             columns.iter().map(|&place| layout.fields()[place].clone()).chain(changes::added_fields()).collect();
         let filter = Filter::from_settings(table, &layout, selection.filter.clone())?;
@@ -119,7 +124,14 @@ impl Reader {
 
     fn of(table: &Table, fields: Vec<Field>, source: Source, selection: &Selection) -> Self {
         let (rows_left, format) = (selection.limit.unwrap_or(u64::MAX), selection.format.unwrap_or_default());
-        Self { fields, format, rows_left, table: table.clone(), source, failure: None }
+        Self { fields, format, rows_left, table: table.clone(), source, failure: None, report: Default::default() }
+    }
+
+    pub fn report(&self) -> ReadReport {
+        match &self.source {
+            Source::Scan(scan, ..) => ReadReport { rows_read: scan.rows_read, ..self.report.clone() },
+            Source::Changes(changes) => ReadReport { rows: self.report.rows, ..changes.report.clone() },
+        }
     }
 
     pub fn arrow_schema(&self) -> Result<Vec<u8>> {
@@ -186,6 +198,7 @@ impl Reader {
             let rows = (columns[0].len() as u64).min(self.rows_left);
             if rows > 0 {
                 self.rows_left -= rows;
+                self.report.rows += rows;
                 return Ok(Some(columns.iter().map(|column| column.slice(0, rows as usize)).collect()));
             }
         }
@@ -194,8 +207,9 @@ impl Reader {
 }
 
 /// The columns may include the lineage of tracked rows.
-fn select(layout: Layout, selection: &Selection) -> Result<(Scope, Layout, Vec<usize>)> {
+fn select(mut layout: Layout, selection: &Selection) -> Result<(Scope, Layout, Vec<usize>)> {
     check_readable(&layout.schema)?;
+    layout.orc_zone = selection.orc_time_zone.as_deref().map(known_zone).transpose()?;
     let own = layout.fields().len();
     let layout = if layout.tracks_rows() { layout.with_lineage() } else { layout };
     let columns = match selection.columns.clone() {

@@ -10,9 +10,11 @@ use super::file::Projection;
 use super::filter::Filter;
 use super::spans::TableRows;
 use crate::base::error::Result;
+use crate::base::features::Feature;
 use crate::format::manifest::Entry;
 use crate::format::paths::partition_values;
 use crate::model::schema::{Layout, POSTPONED};
+use crate::model::types::TypeKind;
 use crate::rows::sort_merge::{Merger, SortMerge};
 use crate::table::{Deletions, Table};
 
@@ -28,6 +30,8 @@ pub struct Scan {
     /// Files that are read together: a bucket's, or all of an append table's.
     groups: VecDeque<Vec<Entry>>,
     current: Option<Group>,
+    /// How many stored rows have been read.
+    pub(super) rows_read: u64,
 }
 
 enum Group {
@@ -66,12 +70,16 @@ impl Scan {
             (columns.iter().map(|&place| layout.fields()[place].clone()).collect(), (0..columns.len()).collect())
         };
         let mut projection = Projection::new(table, layout, &read, deletions)?;
+        // An engine that folds reads every column, but one that is neither given out nor decides may be shifted.
+        if Feature::Orc.is_built() && layout.orc_zone.is_none() && !depends_on_instants(&projection, columns) {
+            projection.layout.orc_zone = Some("UTC".into());
+        }
         if let Some(filter) = Filter::if_built(&filter).filter(|_| layout.has_key()) {
-            projection.alone = filter.files_alone(&files)?;
+            projection.alone = Some(filter.files_alone(&files)?);
         }
         projection.filter = filter;
         let (projection, filtered) = (projection.into(), Default::default());
-        Ok(Self { projection, places, filtered, groups: groups(layout, files)?, current: None })
+        Ok(Self { projection, places, filtered, groups: groups(layout, files)?, current: None, rows_read: 0 })
     }
 
     /// There may be no row in them.
@@ -79,8 +87,11 @@ impl Scan {
         let merger = &self.projection.merger;
         loop {
             let columns = match &mut self.current {
-                Some(Group::Plain(chain)) => chain.next_columns()?,
+                Some(Group::Plain(chain)) => {
+                    chain.next_columns()?.inspect(|columns| self.rows_read += columns[0].len() as u64)
+                }
                 Some(Group::Merged(merge)) => merge.step(usize::MAX, |window| {
+                    self.rows_read += window.iter().map(|(_, rows)| rows.len() as u64).sum::<u64>();
                     let reduced = merger.reduce(window, &merger.group(window), &|_| false)?;
                     let live = reduced.winners.iter().flatten().copied().filter(|&row| reduced.is_live(row));
                     Ok(reduced.take(&live.collect::<Vec<_>>())?.values)
@@ -103,6 +114,16 @@ impl Scan {
             });
         }
     }
+}
+
+fn depends_on_instants(Projection { layout, merger, .. }: &Projection, columns: &[usize]) -> bool {
+    let is_instant = |kind: &TypeKind| matches!(kind, TypeKind::Timestamp { instant: true, .. });
+    let orders_group =
+        |name: &str| layout.schema.options.0.keys().any(|key| key.ends_with(".sequence-group") && key.contains(name));
+    layout.fields().iter().enumerate().any(|(place, field)| {
+        let is_used = [columns, &layout.key, &merger.rules.sequence_fields].iter().any(|used| used.contains(&place));
+        field.data_type.kind.find(&is_instant).is_some() && (is_used || orders_group(&field.name))
+    })
 }
 
 fn groups(layout: &Layout, files: Vec<Entry>) -> Result<VecDeque<Vec<Entry>>> {

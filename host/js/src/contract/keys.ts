@@ -38,6 +38,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["olderThan", ["older-than", "value"]],
   ["on", ["on", "names"]],
   ["options", ["option.", "record"]],
+  ["orcTimeZone", ["orc-time-zone", "value"]],
   ["overwrite", ["overwrite", "value"]],
   ["parameters", ["parameter.", "parameters"]],
   ["partition", ["partition.", "partitions"]],

@@ -232,6 +232,8 @@ export interface Selection extends Filter {
   limit?: number;
   /** The default is `arrow`. `text` is Arrow with every value spelled as a string. */
   format?: "arrow" | "text" | "json-lines";
+  /** The time zone, such as `Asia/Shanghai`, of the JVMs that wrote instants into ORC files without naming it. */
+  orcTimeZone?: string;
 }
 
 /** The settings for reading a snapshot. */

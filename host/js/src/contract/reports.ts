@@ -276,6 +276,22 @@ export interface Files {
   skipped?: Skipped;
 }
 
+/** What a reader has read and skipped. */
+export interface ReadReport {
+  /** The snapshot of a scan, or the last one whose changes were looked at. Null if there is none. */
+  snapshot: number | null;
+  /** How many rows it has given. */
+  rows: number;
+  /** How many data files were chosen for reading. */
+  files: number;
+  /** How many rows those files store. */
+  stored_rows: number;
+  /** How many of those were read. The others lie in skipped pages, are masked, or have not been reached. */
+  rows_read: number;
+  /** What `where` ruled out. */
+  skipped: Skipped;
+}
+
 /** What a condition rules out before any data file is opened. */
 export interface Skipped {
   /** How many manifests are not read. Their files are not among the other counts. */

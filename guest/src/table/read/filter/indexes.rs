@@ -21,6 +21,10 @@ use crate::table::{Head, Span};
 /// About what it costs to open a data file and to read a page of each column.
 const BYTES_PER_FILE: u64 = 512 << 10;
 const MOST_HASH_BYTES: u64 = 16 << 20;
+/// A file's index is read whole up to this size, which holds a Bloom filter of Paimon's default size.
+const WHOLE_INDEX_BYTES: u64 = 1 << 20;
+/// How many buckets' hash indexes are read side by side.
+const HASH_INDEXES_AT_ONCE: usize = 16;
 
 fn may_pass(test: &Test, may_hold: &mut dyn FnMut(&Clause) -> Result<bool>) -> Result<bool> {
     let (tests, is_all) = match test {
@@ -59,20 +63,37 @@ impl Filter {
         Ok(named.filter(|(name, _)| lists.iter().flatten().any(|list| list.contains(name.as_str()))))
     }
 
-    /// Gives nothing unless some index may speak of the condition.
-    pub(super) fn indexes_of(&self, entry: &Entry) -> Result<Option<StoredIndexes>> {
+    fn may_have_index(&self, entry: &Entry) -> bool {
         let mut may_help = false;
         self.tests[0].visit_clauses(&mut |clause| may_help |= matches!(self.indexed_as(entry, clause), Ok(Some(_))));
-        if !Feature::FileIndex.is_built() || !may_help || self.layout.evolves() || entry.file.external_path.is_some() {
-            return Ok(None);
+        may_help && !self.layout.evolves() && entry.file.external_path.is_none()
+    }
+
+    /// For each file, nothing unless some index may speak of the condition. It takes two round trips for all.
+    pub(super) fn indexes_of(&self, files: &[&Entry]) -> Result<Vec<Option<StoredIndexes>>> {
+        let mut found: Vec<_> = files.iter().map(|_| None).collect();
+        if !Feature::FileIndex.is_built() {
+            return Ok(found);
         }
-        if let Some(bytes) = &entry.file.embedded_index {
-            return StoredIndexes::new(RangedFile::held(&entry.file.name, bytes.clone().into())).map(Some);
+        let (mut places, mut paths) = (Vec::new(), Vec::new());
+        for (place, entry) in files.iter().enumerate().filter(|(_, entry)| self.may_have_index(entry)) {
+            let mut beside = paths::entry_files(&self.layout, entry)?.into_iter().skip(1);
+            if let Some(bytes) = &entry.file.embedded_index {
+                found[place] = Some(StoredIndexes::new(RangedFile::held(&entry.file.name, bytes.clone().into()))?);
+            } else if let Some(path) = beside.find(|path| path.ends_with(".index")) {
+                places.push(place);
+                paths.push(path);
+            }
         }
-        let beside = paths::entry_files(&self.layout, entry)?.into_iter().skip(1).find(|path| path.ends_with(".index"));
-        let found = self.table.storage.inspect(&Vec::from_iter(beside.clone()))?.pop().flatten();
-        let sized = beside.zip(found.map(|info| info.size));
-        RangedFile::open_all(&self.table.storage, Vec::from_iter(sized))?.pop().map(StoredIndexes::new).transpose()
+        let infos = self.table.storage.inspect(&paths)?;
+        let sized = paths.into_iter().zip(infos).map(|(path, info)| Some((path, info?.size)));
+        let (places, sized): (Vec<_>, _) = places.into_iter().zip(sized).filter_map(|(at, it)| Some((at, it?))).unzip();
+        for (place, file) in
+            places.into_iter().zip(RangedFile::open_whole_within(&self.table.storage, sized, WHOLE_INDEX_BYTES)?)
+        {
+            found[place] = Some(StoredIndexes::new(file)?);
+        }
+        Ok(found)
     }
 
     pub(super) fn rows_by_index(
@@ -85,8 +106,7 @@ impl Filter {
     }
 
     /// Whether the file's own indexes show that none of its stored rows matches.
-    pub(super) fn is_ruled_out_by_index(&self, entry: &Entry) -> Result<bool> {
-        let Some(indexes) = self.indexes_of(entry)? else { return Ok(false) };
+    pub(super) fn is_ruled_out_by(&self, indexes: &StoredIndexes, entry: &Entry) -> Result<bool> {
         let mut may_hold = |clause: &Clause| {
             let Some((name, kind)) = self.indexed_as(entry, clause)? else { return Ok(true) };
             Ok(!indexes.lacks(&name, &kind, clause)?
@@ -116,10 +136,15 @@ impl Filter {
         let index = if costs.len() > 1 { self.table.index_files(head)? } else { Vec::new() };
         let is_cheap =
             |file: &&IndexFile| costs.get(&file.bucket).is_some_and(|&cost| file.size <= cost.min(MOST_HASH_BYTES));
-        for file in index.iter().filter(|file| file.kind == HASH && file.external_path.is_none()).filter(is_cheap) {
-            let hashes = self.table.storage.read_all(&[paths::index_file(layout, file)?])?.concat();
-            let has_one = hashes.as_chunks().0.iter().any(|hash| sought.contains(&i32::from_be_bytes(*hash)));
-            absent.extend((!has_one && hashes.len() as u64 == file.size).then(|| file.bucket.clone()));
+        let cheap: Vec<_> =
+            index.iter().filter(|file| file.kind == HASH && file.external_path.is_none()).filter(is_cheap).collect();
+        let largest = cheap.iter().map(|file| file.size).max().unwrap_or(0).max(1);
+        for files in cheap.chunks(((MOST_HASH_BYTES / largest) as usize).clamp(1, HASH_INDEXES_AT_ONCE)) {
+            let paths = files.iter().map(|file| paths::index_file(layout, file)).collect::<Result<Vec<_>>>()?;
+            for (file, hashes) in files.iter().zip(self.table.storage.read_all(&paths)?) {
+                let has_one = hashes.as_chunks().0.iter().any(|hash| sought.contains(&i32::from_be_bytes(*hash)));
+                absent.extend((!has_one && hashes.len() as u64 == file.size).then(|| file.bucket.clone()));
+            }
         }
         Ok(absent)
     }

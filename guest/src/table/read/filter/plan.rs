@@ -9,8 +9,12 @@ use crate::base::error::Result;
 use crate::format::manifest::{Entry, SOURCE_COMPACT};
 use crate::model::datum::Row;
 use crate::rows::sort_merge::Merger;
+use crate::table::read::tally::count_skipped;
 use crate::table::read::{by_keys, visible_files};
 use crate::table::{Deletions, Head, Scope};
+
+/// How many files' indexes are read side by side.
+const INDEXES_AT_ONCE: usize = 32;
 
 pub struct Plan {
     pub files: Vec<Entry>,
@@ -26,11 +30,7 @@ impl Filter {
         let mut manifests: Vec<_> = all.iter().filter(|manifest| scope.may_be_in(layout, manifest)).collect();
         manifests.retain(|manifest| claims::of_manifest(layout, manifest).may_pass(&self.tests[0], layout.fields()));
         skipped.manifests = (all.len() - manifests.len()) as u64;
-        let mut skip = |entry: &Entry| {
-            skipped.files += 1;
-            skipped.rows = skipped.rows.saturating_add(entry.file.rows);
-            skipped.bytes = skipped.bytes.saturating_add(entry.file.size);
-        };
+        let mut skip = |entry: &Entry| count_skipped(&mut skipped, entry);
         self.table.visit_live_in(layout, manifests, scope, &mut |entry| {
             match self.of_entry(entry, !layout.has_key())? {
                 Matches::None => skip(entry),
@@ -48,23 +48,35 @@ impl Filter {
         };
         // An engine that folds can make a row that matches of versions that do not.
         let (folds, mut needless) = (Merger::new(layout)?.folds(), BTreeSet::new());
-        for section in sections.into_iter().filter(|section| !folds || is_alone(section)) {
-            self.table.platform().check_cancelled()?;
-            if self.has_no_match(&section)? {
-                needless.extend(section.iter().map(Entry::identity));
-            }
+        let judged: Vec<_> = sections.into_iter().filter(|section| !folds || is_alone(section)).collect();
+        let matchless =
+            BTreeSet::from_iter(self.files_without_match(judged.iter().flatten())?.into_iter().map(Entry::identity));
+        for section in judged.iter().filter(|it| it.iter().all(|entry| matchless.contains(&entry.identity()))) {
+            needless.extend(section.iter().map(Entry::identity));
         }
         files.extract_if(.., |entry| needless.contains(&entry.identity())).for_each(|entry| skip(&entry));
         Ok(Plan { files, deletions, skipped })
     }
 
-    fn has_no_match(&self, files: &[Entry]) -> Result<bool> {
+    /// Those of which no stored row matches, by their statistics or their own indexes.
+    fn files_without_match<'a>(&self, files: impl Iterator<Item = &'a Entry>) -> Result<Vec<&'a Entry>> {
+        let (mut matchless, mut unsure) = (Vec::new(), Vec::new());
         for entry in files {
-            if self.of_file(entry)? != Matches::None && !self.is_ruled_out_by_index(entry)? {
-                return Ok(false);
+            match self.of_file(entry)? {
+                Matches::None => matchless.push(entry),
+                Matches::Some => unsure.push(entry),
+                Matches::All => {}
             }
         }
-        Ok(true)
+        for files in unsure.chunks(INDEXES_AT_ONCE) {
+            self.table.platform().check_cancelled()?;
+            for (&entry, indexes) in files.iter().zip(self.indexes_of(files)?) {
+                if indexes.map_or(Ok(false), |indexes| self.is_ruled_out_by(&indexes, entry))? {
+                    matchless.push(entry);
+                }
+            }
+        }
+        Ok(matchless)
     }
 
     /// The names of those among a key table's files that hold the only version of each of their keys.

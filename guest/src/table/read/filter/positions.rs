@@ -34,7 +34,7 @@ impl Filter {
             schema.fields.iter().find(is_same).filter(|_| is_usable && !clause.null)
         };
         // To leave out one version of a key would bring an older one to light.
-        let indexes = if by_values { self.indexes_of(entry)? } else { None };
+        let indexes = if by_values { self.indexes_of(&[entry])?.pop().flatten() } else { None };
         let mut may_help = indexes.is_some();
         self.tests[0].visit_clauses(&mut |clause| may_help |= written(clause).is_some());
         if !may_help {

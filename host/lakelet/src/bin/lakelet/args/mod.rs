@@ -285,6 +285,12 @@ pub struct Printing {
     /// How to print the rows; arrow is the IPC stream format [default: table, or jsonl with --json]
     #[arg(long)]
     pub format: Option<ScanFormat>,
+    /// Say on standard error how much was read and skipped
+    #[arg(long)]
+    pub report: bool,
+    /// The time zone of the JVMs that wrote instants into ORC files without naming it
+    #[arg(long, value_name = "ZONE", value_hint = ValueHint::Other)]
+    pub orc_time_zone: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

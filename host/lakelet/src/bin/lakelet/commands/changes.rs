@@ -34,8 +34,10 @@ fn print_rows(args: &Changes, format: ScanFormat, context: &Context) -> Result<O
     let query = Query::open(&args.target.table, Subject::Changes, &args.printing, context)?;
     let mut printer = print::printer(Subject::Changes, false, &args.printing, context);
     if !args.follow && args.consumer.is_none() {
-        printer.print(&query.range(args.from, args.to).limit(args.limit), context)?;
-        return printer.finish(context).map(|()| None);
+        printer.print(&query.clone().range(args.from, args.to).limit(args.limit), context)?;
+        printer.finish(context)?;
+        query.report(context);
+        return Ok(None);
     }
     let mut stream = Stream::open(query, format, args, context)?;
     let start = stream.next;
@@ -49,6 +51,7 @@ fn print_rows(args: &Changes, format: ScanFormat, context: &Context) -> Result<O
         Err(failure) => return Err(stream.go_back(start, failure)),
     }
     printer.finish(context)?;
+    stream.query.report(context);
     Ok(stream.store_place().err())
 }
 

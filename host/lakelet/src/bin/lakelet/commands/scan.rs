@@ -12,6 +12,9 @@ pub fn run(args: &Scan, context: &Context) -> Result<()> {
 fn print_rows(args: &Scan, context: &Context) -> Result<()> {
     let query = Query::open(&args.at.target.table, Subject::Snapshot, &args.printing, context)?;
     let mut printer = print::printer(Subject::Snapshot, args.limit.is_some(), &args.printing, context);
-    printer.print(&query.at(&args.at.point).limit(args.limit), context)?;
-    printer.finish(context)
+    let query = query.at(&args.at.point).limit(args.limit);
+    printer.print(&query, context)?;
+    printer.finish(context)?;
+    query.report(context);
+    Ok(())
 }

@@ -5,7 +5,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 
-use super::{Output, Printer, Query, each_batch, unwritable};
+use super::{Output, Printer, Query, unwritable};
 use crate::context::Context;
 use crate::failure::Result;
 
@@ -22,7 +22,7 @@ impl Printer for Arrow {
             Some(writer) => writer,
             slot => slot.insert(StreamWriter::try_new(Output::default(), &reader.schema()).map_err(unwritable)?),
         };
-        each_batch(reader, context, |batch| writer.write(batch).map_err(unwritable))?;
+        query.each_batch(reader, context, |batch| writer.write(batch).map_err(unwritable))?;
         writer.get_mut().send()
     }
 
@@ -47,7 +47,7 @@ impl Printer for Parquet {
                     .map_err(unwritable)?,
             ),
         };
-        each_batch(reader, context, |batch| writer.write(batch).map_err(unwritable))
+        query.each_batch(reader, context, |batch| writer.write(batch).map_err(unwritable))
     }
 
     fn finish(&mut self, _: &Context) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use arrow_array::Array;
 
-use super::{Output, Printer, Query, each_batch, texts};
+use super::{Output, Printer, Query, texts};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 
@@ -23,7 +23,7 @@ impl Printer for Csv {
             push_record(&mut lines, names.fields().iter().map(|field| Some(field.name().as_str())), None);
             self.output.lines(lines.as_bytes())?;
         }
-        each_batch(reader, context, |batch| {
+        query.each_batch(reader, context, |batch| {
             let columns = texts(batch)?;
             lines.clear();
             for row in 0..batch.num_rows() {

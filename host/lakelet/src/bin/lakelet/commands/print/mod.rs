@@ -5,13 +5,16 @@ mod csv;
 mod cut;
 mod output;
 mod table;
+mod totals;
 
+use std::cell::RefCell;
 use std::io::{self, IsTerminal};
+use std::rc::Rc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{RecordBatch, StringArray};
-use lakelet::contract::{self, ChangesSettings, Format, ScanSettings, Selection, split_list};
-use lakelet::{ErrorKind, Reader, Settings, Table};
+use lakelet::contract::{self, ChangesSettings, Format, ReadReport, ScanSettings, Selection, split_list};
+use lakelet::{ErrorKind, Reader, Report, Settings, Table};
 
 pub use self::output::Output;
 use self::output::unwritable;
@@ -36,6 +39,8 @@ pub struct Query {
     point: contract::Point,
     from: Option<u64>,
     to: Option<u64>,
+    /// With `--report`, what has been printed of this query and its clones.
+    totals: Option<Rc<RefCell<ReadReport>>>,
 }
 
 impl Query {
@@ -55,8 +60,10 @@ impl Query {
         }
         context.progress.activity("scanning");
         let (columns, partition) = (flags.columns.as_deref().map(split_list), flags.partitions.settings());
-        let selection = Selection { columns, partition, filter: flags.filter.settings(), ..Default::default() };
-        Ok(Self { table, subject, selection, point: Default::default(), from: None, to: None })
+        let (filter, orc_time_zone) = (flags.filter.settings(), flags.orc_time_zone.clone());
+        let selection = Selection { columns, partition, filter, orc_time_zone, ..Default::default() };
+        let totals = flags.report.then(Rc::default);
+        Ok(Self { table, subject, selection, point: Default::default(), from: None, to: None, totals })
     }
 
     pub fn at(self, point: &Point) -> Self {
@@ -88,6 +95,37 @@ impl Query {
         match self.subject {
             Subject::Snapshot => self.table.scan(&self.settings()),
             Subject::Changes => self.table.changes(&self.settings()),
+        }
+    }
+
+    fn count(&self, report: impl FnOnce() -> lakelet::Result<Report<ReadReport>>) -> Result<()> {
+        if let Some(totals) = &self.totals {
+            totals::add(&mut totals.borrow_mut(), &*report()?);
+        }
+        Ok(())
+    }
+
+    fn each_batch(
+        &self,
+        mut reader: Reader,
+        context: &Context,
+        mut print: impl FnMut(&RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        let mut rows = 0;
+        for batch in &mut reader {
+            let batch = batch?;
+            print(&batch)?;
+            rows += batch.num_rows() as u64;
+            context.progress.stage("scanning", rows, 0);
+        }
+        self.count(|| reader.report())
+    }
+
+    /// Prints what `--report` asks for.
+    pub fn report(&self, context: &Context) {
+        if let Some(totals) = self.totals.as_ref().map(|totals| totals.borrow()) {
+            let text = if context.json { serde_json::json!(*totals).to_string() } else { totals::text(&totals) };
+            context.progress.note(&text);
         }
     }
 }
@@ -134,19 +172,9 @@ impl Printer for JsonLines {
             Subject::Changes => query.table.changes_as_json_lines(&query.settings())?,
         };
         chunks.try_for_each(|lines| self.0.lines(&lines?))?;
+        query.count(|| chunks.report())?;
         self.0.send()
     }
-}
-
-fn each_batch(reader: Reader, context: &Context, mut print: impl FnMut(&RecordBatch) -> Result<()>) -> Result<()> {
-    let mut rows = 0;
-    for batch in reader {
-        let batch = batch?;
-        print(&batch)?;
-        rows += batch.num_rows() as u64;
-        context.progress.stage("scanning", rows, 0);
-    }
-    Ok(())
 }
 
 /// The columns of a batch that was read in the `text` format.

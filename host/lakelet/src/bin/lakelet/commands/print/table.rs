@@ -46,7 +46,7 @@ impl Printer for Grid {
             // One row past the cap tells whether there are more.
             query = query.limit(Some(rows + 1));
         }
-        let reader = query.reader()?;
+        let mut reader = query.reader()?;
         let (types, names) = (query.table.arrow_schema()?, reader.schema());
         let headings = names.fields().iter().map(|field| {
             let numeric = types.field_with_name(field.name()).is_ok_and(|field| field.data_type().is_numeric());
@@ -54,7 +54,7 @@ impl Printer for Grid {
         });
         self.columns = names.fields().len();
         let pages = self.pages.insert(Pages { headings: headings.collect(), rows: Vec::new(), fit: self.fit });
-        for batch in reader {
+        for batch in &mut reader {
             let batch = batch?;
             let columns = texts(&batch)?;
             for row in 0..batch.num_rows() {
@@ -69,6 +69,7 @@ impl Printer for Grid {
                 self.rows += 1;
             }
         }
+        query.count(|| reader.report())?;
         if !pages.rows.is_empty() {
             pages.print(&mut self.output)?;
         }
