@@ -16,6 +16,7 @@ pub const FUNCTION: TableFunction<2> = TableFunction {
     description: "Inspects or maintains an Apache Paimon table, and gives a report in JSON",
     parameters: ["location", "call"],
     bind,
+    filter: None,
     init,
     exec,
 };

@@ -3,6 +3,7 @@
 use arrow_array::ffi::from_ffi_and_data_type;
 use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{DataType, Schema, SchemaRef};
+use lakelet::contract::{find_name, holds_variant};
 use lakelet_plugin::Failure;
 
 use crate::api::ffi::DUCKDB_V2_CAST_MODE::DUCKDB_V2_CAST_MODE_NORMAL;
@@ -20,8 +21,28 @@ pub struct Columns {
 }
 
 impl Columns {
+    /// The same columns for a table that has these. A VARIANT stays one where the table has one too.
+    pub fn for_table(&self, factory: &Factory, table: &Schema) -> Result<Self> {
+        let (mut columns, stored) = (Self::default(), table.fields());
+        for (name, of) in self.names.iter().zip(&self.types) {
+            let place = find_name(name, stored.iter().map(|field| field.name().as_str()));
+            let keeps_variants = place.is_some_and(|place| holds_variant(&stored[place]));
+            columns.add_as(factory, name.clone(), api::logical_type_copy(of)?, keeps_variants)?;
+        }
+        Ok(columns)
+    }
+
+    pub fn has_variant(&self) -> Result<bool> {
+        let differs = |of: &Owned<Type>| Ok(types::export_type(of, true)? != types::export_type(of, false)?);
+        Ok(self.types.iter().map(differs).collect::<Result<Vec<_>>>()?.contains(&true))
+    }
+
     pub fn add(&mut self, factory: &Factory, name: String, of: Owned<Type>) -> Result<()> {
-        let export_type = types::export_type(&of)?;
+        self.add_as(factory, name, of, false)
+    }
+
+    fn add_as(&mut self, factory: &Factory, name: String, of: Owned<Type>, keeps_variants: bool) -> Result<()> {
+        let export_type = types::export_type(&of, keeps_variants)?;
         self.needs_cast |= export_type.is_some();
         let exported = export_type.map_or_else(|| api::logical_type_copy(&of), |sql| types::parse(factory, &sql));
         self.exported.push(exported.map_err(|error| Failure::invalid(error.text).in_column(&name))?);

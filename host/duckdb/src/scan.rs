@@ -9,16 +9,20 @@ use lakelet::ErrorKind;
 use lakelet_plugin::{Arguments, Failure, Projection};
 
 use crate::api::{self, Chunk, Context, ErrorSlot, FunctionBind, Importer, Opaque, Owned, Result, ResultColumns, Str};
-use crate::api::{ScanExec, ScanInit};
+use crate::api::{ScanExec, ScanFilters, ScanInit};
+use crate::filters::Filters;
 use crate::location::Location;
+use crate::pushed::Pushed;
 use crate::statement::Execution;
 use crate::table_function::TableFunction;
+use crate::types::with_variants_named;
 
 pub const FUNCTION: TableFunction<1> = TableFunction {
     name: "lakelet_scan",
     description: "Reads an Apache Paimon table",
     parameters: ["location"],
     bind,
+    filter: Some(filter),
     init,
     exec,
 };
@@ -30,6 +34,7 @@ struct Plan {
     location: Location,
     arguments: Arguments,
     schema: SchemaRef,
+    pushed: Pushed,
 }
 
 struct Scan {
@@ -42,20 +47,23 @@ struct Scan {
 }
 
 fn importer(context: &Context, schema: &Schema) -> Result<Owned<Importer>> {
-    api::arrow_importer_create(context, &mut FFI_ArrowSchema::try_from(schema).map_err(Failure::from)?, CHUNK_ROWS)
+    let schema = Schema::new(schema.fields().iter().map(with_variants_named).collect::<Vec<_>>());
+    api::arrow_importer_create(context, &mut FFI_ArrowSchema::try_from(&schema).map_err(Failure::from)?, CHUNK_ROWS)
 }
 
 impl Plan {
     fn new(context: &Context, location: &str, arguments: Arguments) -> Result<Self> {
         let (location, mut settings) = (Location::resolve(context, location)?, arguments.clone());
         let execution = Execution::start(context, &location, &mut settings)?;
-        settings.take_all(&["columns", "format", "limit"]).finish("SQL has its own way to say that")?;
+        settings
+            .take_all(&["columns", "format", "limit", "where", "parameter."])
+            .finish("SQL has its own way to say that")?;
         let schema = execution.run(context, || {
             let table = execution.open()?;
             // An older snapshot may have other columns, and only its reader knows them.
             Ok(if settings.is_empty() { table.arrow_schema()? } else { table.scan(&settings.settings())?.schema() })
         })?;
-        Ok(Self { location, arguments, schema })
+        Ok(Self { pushed: Pushed::new(&location.resolved), location, arguments, schema })
     }
 
     fn start(&self, context: &Context, indices: &[usize]) -> Result<Scan> {
@@ -63,7 +71,9 @@ impl Plan {
         let execution = Execution::start(context, &self.location, &mut settings)?;
         let planned = self.schema.project(indices).map_err(Failure::from)?;
         let names: Vec<_> = planned.fields().iter().map(|field| field.name().as_str()).collect();
-        let rows = execution.run(context, || Projection::open(&execution.open()?, &settings.settings(), &names))?;
+        let terms = self.pushed.start();
+        let rows =
+            execution.run(context, || Projection::open(&execution.open()?, &settings.settings(), &names, &terms))?;
         let found = rows.schema()?;
         if let Some((field, _)) =
             planned.fields().iter().zip(found.fields()).find(|(a, b)| a.data_type() != b.data_type())
@@ -109,6 +119,16 @@ extern "C" fn bind(call: &FunctionBind, columns: &ResultColumns, context: &Conte
             api::table_function_bind_add_result_column(columns, &name, of)?;
         }
         api::function_bind_set_bind_data(call, &mut Opaque::new(plan))
+    });
+}
+
+/// No filter is accepted, so DuckDB still tests each row. It may copy a plan by binding it again, which would lose one.
+extern "C" fn filter(info: &ScanFilters, context: &Context, error: ErrorSlot) {
+    error.respond(|| {
+        let plan: &Plan = api::table_function_filter_pushdown_get_bind_data(info)?.get()?;
+        let filters = Filters { info, factory: api::context_get_factory(context)?, columns: &plan.schema };
+        plan.pushed.add(filters.predicates()?);
+        Ok(())
     });
 }
 

@@ -6,7 +6,9 @@ use crate::api::ffi::DUCKDB_V2_FUNCTION_PARAMETER_KIND::{
     DUCKDB_V2_FUNCTION_PARAMETER_KIND_NAMED_VARIADIC as NAMED_VARIADIC,
     DUCKDB_V2_FUNCTION_PARAMETER_KIND_POSITIONAL_ONLY as POSITIONAL_ONLY,
 };
-use crate::api::{self, BindCallback, Callback, Context, Extension, Factory, FunctionBind, Result, ScanExec, ScanInit};
+use crate::api::{
+    self, BindCallback, Callback, Context, Extension, Factory, FunctionBind, Result, ScanExec, ScanFilters, ScanInit,
+};
 use crate::{types, values};
 
 pub struct TableFunction<const TEXTS: usize> {
@@ -14,6 +16,7 @@ pub struct TableFunction<const TEXTS: usize> {
     pub description: &'static str,
     pub parameters: [&'static str; TEXTS],
     pub bind: BindCallback,
+    pub filter: Option<Callback<ScanFilters>>,
     pub init: Callback<ScanInit>,
     pub exec: Callback<ScanExec>,
 }
@@ -31,6 +34,9 @@ impl<const TEXTS: usize> TableFunction<TEXTS> {
         api::function_signature_add_parameter(signature, &"settings".into(), &any, None, NAMED_VARIADIC)?;
         api::table_function_set_projection_pushdown(&function, true)?;
         api::table_function_set_bind_callback(&function, self.bind)?;
+        if let Some(filter) = self.filter {
+            api::table_function_set_filter_pushdown_callback(&function, filter)?;
+        }
         api::table_function_set_init_global_callback(&function, self.init)?;
         api::table_function_set_exec_callback(&function, self.exec)?;
         api::extension_register_table_function(extension, &function)

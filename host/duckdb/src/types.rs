@@ -1,5 +1,11 @@
 //! DuckDB's types, and the casts for those that Paimon lacks.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, FieldRef};
+use lakelet::contract::is_variant;
+
 use crate::api::{self, Factory, Owned, Result, Str, Type, TypeId};
 
 macro_rules! type_ids {
@@ -12,6 +18,8 @@ type_ids!(
     ANY, ARRAY, BIGNUM, BIT, ENUM, GEOMETRY, HUGEINT, INTERVAL, LIST, MAP, STRUCT, TIME_TZ, TUPLE, UHUGEINT, UNION,
     UUID, VARIANT
 );
+type_ids!(BIGINT, BLOB, BOOLEAN, DATE, DECIMAL, DOUBLE, FLOAT, INTEGER, SMALLINT, TINYINT, VARCHAR);
+type_ids!(TIMESTAMP, TIMESTAMP_MS, TIMESTAMP_NS, TIMESTAMP_SEC, TIMESTAMP_TZ, TIMESTAMP_TZ_NS);
 
 pub fn parse(factory: &Factory, sql: &str) -> Result<Owned<Type>> {
     api::factory_create_type_from_text(factory, &sql.into())
@@ -30,11 +38,13 @@ pub fn member(of: &Type, index: u64) -> Result<(String, Owned<Type>)> {
 
 /// The type to cast to before DuckDB makes Arrow of a column, if that would
 /// otherwise lose a part of each value, or give DuckDB's private bytes.
-pub fn export_type(of: &Type) -> Result<Option<String>> {
+/// With `keeps_variants` a VARIANT stays one, and otherwise it becomes JSON.
+pub fn export_type(of: &Type, keeps_variants: bool) -> Result<Option<String>> {
     let id = api::logical_type_get_id(of)?;
     let count = match id {
         HUGEINT | UHUGEINT => return Ok(Some("DECIMAL(38, 0)".into())),
         INTERVAL | TIME_TZ | BIT | BIGNUM | UUID | GEOMETRY | ENUM => return Ok(Some("VARCHAR".into())),
+        VARIANT if keeps_variants => return Ok(None),
         UNION | VARIANT => return Ok(Some("JSON".into())),
         LIST | ARRAY => 1,
         MAP | STRUCT | TUPLE => api::logical_type_get_param_count(of)?,
@@ -43,7 +53,7 @@ pub fn export_type(of: &Type) -> Result<Option<String>> {
     let (mut members, mut differs) = (Vec::new(), id == TUPLE || count == 0);
     for index in 0..count {
         let (name, member) = member(of, index)?;
-        let other = export_type(&member)?;
+        let other = export_type(&member, keeps_variants)?;
         differs |= other.is_some();
         let sql = other.map_or_else(|| api::type_to_text(&member), Ok)?;
         members.push(match id {
@@ -59,4 +69,19 @@ pub fn export_type(of: &Type) -> Result<Option<String>> {
         _ if count == 0 => "JSON".into(),
         _ => format!("STRUCT({members})"),
     }))
+}
+
+/// The field with Arrow's extension name on each VARIANT within it, by which DuckDB reads it as its own VARIANT.
+pub fn with_variants_named(field: &FieldRef) -> FieldRef {
+    let field = field.as_ref().clone();
+    Arc::new(match field.data_type().clone() {
+        DataType::Struct(members) if is_variant(&members) => field
+            .with_metadata(HashMap::from([("ARROW:extension:name".to_owned(), "arrow.parquet.variant".to_owned())])),
+        DataType::Struct(members) => {
+            field.with_data_type(DataType::Struct(members.iter().map(with_variants_named).collect()))
+        }
+        DataType::List(element) => field.with_data_type(DataType::List(with_variants_named(&element))),
+        DataType::Map(entry, is_sorted) => field.with_data_type(DataType::Map(with_variants_named(&entry), is_sorted)),
+        _ => field,
+    })
 }

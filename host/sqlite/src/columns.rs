@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use arrow_schema::{DataType, Field};
-use lakelet::contract::is_variant;
+use lakelet::contract::{holds_variant, is_variant};
 use lakelet_plugin::{Failure, Result};
 use serde_json::value::RawValue;
 
@@ -14,7 +14,7 @@ use crate::decimals::{COLLATION, FLOAT_DIGITS, fits_float};
 /// A whole number with no more digits fits an INTEGER.
 const INTEGER_DIGITS: u8 = 18;
 /// From here on, several whole numbers round to the same float.
-const EXACT_INTEGER_LIMIT: f64 = (1_u64 << 53) as f64;
+pub const EXACT_INTEGER_LIMIT: f64 = (1_u64 << 53) as f64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -41,6 +41,8 @@ pub struct Column {
     pub name: String,
     pub class: Class,
     pub holds_variant: bool,
+    /// A FLOAT is read as the double that its shortest text spells, which is not its exact value.
+    pub is_single: bool,
     /// The name as a member of a JSON object, with its colon.
     label: String,
 }
@@ -48,7 +50,7 @@ pub struct Column {
 impl Column {
     pub fn new(name: &str, class: Class) -> Self {
         let label = format!("{}:", serde_json::Value::from(name));
-        Self { name: name.to_owned(), class, holds_variant: false, label }
+        Self { name: name.to_owned(), class, holds_variant: false, is_single: false, label }
     }
 
     pub fn of(field: &Field, text_decimals: bool) -> Self {
@@ -67,7 +69,8 @@ impl Column {
             DataType::Struct(members) if is_variant(members) => Class::Variant,
             _ => Class::Other,
         };
-        Self { holds_variant: holds_variant(field), ..Self::new(field.name(), class) }
+        let is_single = *field.data_type() == DataType::Float32;
+        Self { holds_variant: holds_variant(field), is_single, ..Self::new(field.name(), class) }
     }
 
     pub fn declaration(&self) -> String {
@@ -158,14 +161,6 @@ impl Column {
 
 pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-fn holds_variant(field: &Field) -> bool {
-    match field.data_type() {
-        DataType::Struct(members) => is_variant(members) || members.iter().any(|member| holds_variant(member)),
-        DataType::List(inner) | DataType::Map(inner, _) => holds_variant(inner),
-        _ => false,
-    }
 }
 
 fn from_hex(text: &str) -> Option<Vec<u8>> {

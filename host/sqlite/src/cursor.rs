@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, StringArray};
+use arrow_array::{Array, RecordBatch, StringArray};
 use lakelet::ErrorKind;
-use lakelet_plugin::{Failure, Projection, Result};
+use lakelet_plugin::{Failure, Predicate, Projection, Result};
 
 use crate::api::Value;
 use crate::columns::{Class, Column};
@@ -14,6 +14,7 @@ use crate::connection::Connection;
 use crate::decimals::{self, Comparison, SortCheck};
 use crate::edits::{close_object, refusal};
 use crate::planner::Plan;
+use crate::pushdown;
 use crate::statements::keeps_digits;
 use crate::table::{View, VirtualTable};
 
@@ -22,16 +23,22 @@ pub struct Cursor {
     /// Kept when SQLite starts the scan again, as the inner loop of a join does.
     view: Option<Rc<View>>,
     columns: Rc<[Column]>,
-    partition: Vec<usize>,
     /// The indices of the columns that are read, in rising order.
     indices: Vec<usize>,
+    terms: Vec<Predicate>,
+    /// Where the reader stops.
+    limit: Option<usize>,
+    /// How many rows the readers have given.
+    given: usize,
     rows: Option<Projection>,
     batch: Vec<StringArray>,
     row: usize,
-    /// How many rows each partition has given.
+    /// Whether the columns that are read tell all rows apart.
+    is_unique: bool,
+    /// Otherwise, for how many of each set of equal rows SQLite has asked the identity.
     counts: HashMap<Vec<u8>, u64>,
-    /// The row's number in its partition, which is the same whichever others are scanned.
-    number: u64,
+    /// This row's number among those, once it has one.
+    number: Option<u64>,
     comparisons: Vec<(usize, Comparison)>,
     /// The wide decimal columns that SQLite is known to compare as floats.
     rounded: Vec<usize>,
@@ -43,36 +50,35 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn start(&mut self, table: &mut VirtualTable, plan: &Plan, arguments: &[Value]) -> Result<()> {
+    /// `lists` has the members of each IN that is short enough.
+    pub fn start(
+        &mut self,
+        table: &mut VirtualTable,
+        plan: &Plan,
+        arguments: &[Value],
+        lists: &[Option<Vec<Value>>],
+    ) -> Result<()> {
         let view = self.view.take().map_or_else(|| table.view(), Ok)?;
         // SQLite does not tell a DELETE's scan from others, and a delete may need any column.
-        let is_read = |index: &usize| table.is_writing() || plan.uses(*index) || table.partition.contains(index);
+        let is_read = |index: &usize| table.is_writing() || plan.uses(*index);
         let mut indices: Vec<_> = (0..table.columns.len()).filter(is_read).collect();
         indices.extend(indices.is_empty().then_some(0));
-        let names: Vec<_> = indices.iter().map(|index| table.columns[*index].name.as_str()).collect();
 
-        let mut settings = view.settings.clone();
-        for (index, argument) in plan.equal.iter().zip(arguments) {
-            let column = &table.columns[*index];
-            if let Some(value) = partition_value(column, argument).filter(|value| *value != view.null_partition) {
-                settings.set(format!("partition.{}", column.name), value);
-            }
-        }
-        let rows = match Projection::open(&view.table, &settings, &names) {
-            // A value that does not fit the column is no error in SQL.
-            Err(failure) if failure.kind == ErrorKind::InvalidInput => {
-                Projection::open(&view.table, &view.settings, &names)
-            }
-            rows => rows,
-        }?;
-        let (columns, partition) = (Rc::clone(&table.columns), table.partition.clone());
-        let compared = plan.compared.iter().zip(arguments.iter().skip(plan.equal.len()));
+        let (columns, connection) = (Rc::clone(&table.columns), &table.connection);
+        let terms = plan.terms.iter().zip(arguments.iter().skip(plan.compared.len()));
+        let terms = terms.filter_map(|(term, value)| pushdown::of_term(&columns[term.0], *term, value, connection));
+        let lists = plan.lists.iter().zip(lists);
+        let lists = lists.filter_map(|(at, members)| pushdown::of_list(&columns[*at], members.as_ref()?, connection));
+        let terms = terms.chain(lists).collect();
+        let compared = plan.compared.iter().zip(arguments);
         *self = Self {
+            // To go on past the limit takes a second reader, which must find the same rows.
+            limit: limit_of(plan, arguments).filter(|_| view.settings.get("snapshot").is_some()),
             view: Some(view),
+            is_unique: !table.key.is_empty() && table.key.iter().chain(&table.partition).all(|it| indices.contains(it)),
             columns,
-            partition,
             indices,
-            rows: Some(rows),
+            terms,
             comparisons: compared
                 .map(|(&(index, operator), value)| (index, Comparison::new(operator, value)))
                 .collect(),
@@ -81,7 +87,16 @@ impl Cursor {
             sorting: self.sorting.take().or_else(|| plan.sorted.map(|index| (index, SortCheck::default()))),
             ..Self::default()
         };
+        self.open()?;
         self.advance()
+    }
+
+    fn open(&mut self) -> Result<()> {
+        let Some(view) = &self.view else { return Ok(()) };
+        let names: Vec<_> = self.indices.iter().map(|index| self.columns[*index].name.as_str()).collect();
+        let settings = self.limit.iter().fold(view.settings.clone(), |settings, limit| settings.with("limit", limit));
+        self.rows = Some(Projection::open(&view.table, &settings, &names, &self.terms)?);
+        Ok(())
     }
 
     pub fn advance(&mut self) -> Result<()> {
@@ -104,22 +119,30 @@ impl Cursor {
     }
 
     fn next_row(&mut self) -> Result<()> {
-        self.row += 1;
+        (self.row, self.number) = (self.row + 1, None);
         if self.batch.first().is_none_or(|column| self.row >= column.len()) {
             self.batch.clear();
-            let Some(batch) = self.rows.as_mut().map(Projection::next_batch).transpose()?.flatten() else {
-                return Ok(());
-            };
+            let Some(batch) = self.next_batch()? else { return Ok(()) };
+            self.given += batch.num_rows();
             (self.batch, self.row) = (batch.columns().iter().map(|column| column.as_string().clone()).collect(), 0);
         }
-        if self.partition.is_empty() {
-            self.number += 1;
-        } else {
-            let count = self.counts.entry(self.as_json(&self.partition)?).or_default();
-            *count += 1;
-            self.number = *count;
-        }
         Ok(())
+    }
+
+    /// SQLite asks for more rows than its limit if its own tests have dropped some.
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let mut repeated = 0;
+        if self.limit.take_if(|limit| *limit == self.given).is_some() {
+            self.open()?;
+            repeated = self.given;
+        }
+        while let Some(batch) = self.rows.as_mut().map(Projection::next_batch).transpose()?.flatten() {
+            if repeated < batch.num_rows() {
+                return Ok(Some(batch.slice(repeated, batch.num_rows() - repeated)));
+            }
+            repeated -= batch.num_rows();
+        }
+        Ok(None)
     }
 
     pub fn has_ended(&self) -> bool {
@@ -169,9 +192,11 @@ impl Cursor {
         Ok(())
     }
 
-    pub fn value(&self, index: usize) -> Result<Value<'_>> {
-        let Some(column) = self.columns.get(index) else { return self.identity() };
-        Ok(column.read(self.text(index)?))
+    pub fn value(&mut self, index: usize) -> Result<Value<'_>> {
+        if index >= self.columns.len() {
+            return self.identity();
+        }
+        Ok(self.columns[index].read(self.text(index)?))
     }
 
     fn text(&self, index: usize) -> Result<Option<&str>> {
@@ -182,24 +207,25 @@ impl Cursor {
     }
 
     /// The row as JSON, after a number that tells equal rows apart when SQLite joins the scans of an OR.
-    fn identity(&self) -> Result<Value<'_>> {
-        Ok(Value::Text([self.number.to_string().into_bytes(), self.as_json(&self.indices)?].concat().into()))
-    }
-
-    fn as_json(&self, indices: &[usize]) -> Result<Vec<u8>> {
+    /// Equal rows pass or fail any condition together, so each of those scans gives them the same numbers.
+    fn identity(&mut self) -> Result<Value<'_>> {
         let mut object = b"{".to_vec();
-        indices.iter().try_for_each(|index| self.columns[*index].write(&self.value(*index)?, &mut object))?;
+        for &index in &self.indices {
+            self.columns[index].write(&self.columns[index].read(self.text(index)?), &mut object)?;
+        }
         close_object(&mut object);
-        Ok(object)
+        let count = || *self.counts.entry(object.clone()).and_modify(|count| *count += 1).or_insert(1);
+        let number = if self.is_unique { 1 } else { *self.number.get_or_insert_with(count) };
+        Ok(Value::Text([number.to_string().into_bytes(), object].concat().into()))
     }
 }
 
-/// The partition to scan for `column = argument`, if SQLite and Paimon agree on that equality.
-/// They do not for a blank text, which Paimon stores in the partition of the nulls.
-fn partition_value(column: &Column, argument: &Value) -> Option<String> {
-    match (column.class, argument) {
-        (Class::Integer, Value::Integer(number)) => Some(number.to_string()),
-        (Class::Date | Class::Text, _) => argument.as_str().filter(|text| !text.trim().is_empty()).map(str::to_owned),
+/// LIMIT and OFFSET together.
+fn limit_of(plan: &Plan, arguments: &[Value]) -> Option<usize> {
+    let mut limits = arguments.iter().skip(plan.first_list() + plan.lists.len());
+    let sum = limits.try_fold(0_usize, |sum, value| match value {
+        Value::Integer(count) => sum.checked_add(usize::try_from(*count).ok()?),
         _ => None,
-    }
+    });
+    sum.filter(|sum| *sum > 0)
 }

@@ -15,6 +15,7 @@ mod journal;
 mod locks;
 mod module;
 mod planner;
+mod pushdown;
 mod statements;
 mod table;
 mod tokens;

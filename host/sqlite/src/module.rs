@@ -16,6 +16,7 @@ use crate::connection::Connection;
 use crate::cursor::Cursor;
 use crate::instance::Instance;
 use crate::planner::{self, Plan};
+use crate::pushdown::MOST_MEMBERS;
 
 #[repr(C)]
 struct RawTable {
@@ -167,10 +168,17 @@ unsafe extern "C" fn filter(
     values: Values,
 ) -> c_int {
     // SAFETY: these are the arguments of `xFilter`, and none outlives it.
-    let ((cursor, table), values) = unsafe { (borrow_cursor(raw), Value::arguments(count, values)) };
+    let ((cursor, table), lists, values) =
+        unsafe { (borrow_cursor(raw), api::slice(values, count), Value::arguments(count, values)) };
     // SAFETY: a plan that is not null is the C string from `best_index`.
     let plan = if plan.is_null() { c"" } else { unsafe { CStr::from_ptr(plan) } };
-    table.respond(|instance| cursor.start(&mut *instance.table()?, &Plan::decode(plan.to_bytes())?, &values))
+    table.respond(|instance| {
+        let plan = Plan::decode(plan.to_bytes())?;
+        let lists = lists.iter().skip(plan.first_list()).take(plan.lists.len());
+        // SAFETY: the plan has asked for these arguments as lists.
+        let lists = lists.map(|list| unsafe { Value::members(*list, MOST_MEMBERS) }).collect::<Result<Vec<_>>>()?;
+        cursor.start(&mut *instance.table()?, &plan, &values, &lists)
+    })
 }
 
 unsafe extern "C" fn next(raw: *mut sqlite3_vtab_cursor) -> c_int {

@@ -42,3 +42,9 @@ pub fn keeps_digits(connection: &Connection, column: &str) -> bool {
     }
     !uses.is_empty() && !uses.contains(&false)
 }
+
+/// SQLite reports BINARY for `name IN (SELECT other COLLATE NOCASE …)`, although the subquery's collation decides.
+pub fn names_collation(connection: &Connection) -> bool {
+    // SAFETY: the statements are only read, and no SQL runs meanwhile.
+    unsafe { connection.database.running(false) }.flat_map(tokens).any(|token| token.is_keyword("collate"))
+}

@@ -20,11 +20,13 @@ use crate::transaction::{Staged, Target, Transaction};
 const IDENTITY: &str = "_lakelet_row";
 
 pub struct VirtualTable {
-    connection: Rc<Connection>,
+    pub connection: Rc<Connection>,
     pub declaration: Declaration,
     pub columns: Rc<[Column]>,
     /// The places of the partition columns.
     pub partition: Vec<usize>,
+    /// The places of the primary key's columns.
+    pub key: Vec<usize>,
     /// The table, with the generation of the storage settings that opened it.
     opened: Option<(Table, u64)>,
     /// Shared by the cursors that are open, so that all parts of a statement read one snapshot.
@@ -38,8 +40,6 @@ pub struct VirtualTable {
 pub struct View {
     pub table: Table,
     pub settings: Settings,
-    /// The text that stands for null in a choice of partitions.
-    pub null_partition: String,
 }
 
 impl VirtualTable {
@@ -77,6 +77,7 @@ impl VirtualTable {
             declaration,
             columns,
             partition: Vec::new(),
+            key: Vec::new(),
             opened: None,
             view: Weak::new(),
             transaction: None,
@@ -88,10 +89,11 @@ impl VirtualTable {
     fn learn_columns(&mut self) -> Result<Description> {
         let table = self.table()?;
         let description = table.describe()?.into_inner();
-        let partition = &description.partition_by;
         self.columns = self.columns_of(&table)?;
-        self.partition =
-            (0..self.columns.len()).filter(|place| partition.contains(&self.columns[*place].name)).collect();
+        let places = |names: &[String]| {
+            (0..self.columns.len()).filter(|place| names.contains(&self.columns[*place].name)).collect()
+        };
+        (self.partition, self.key) = (places(&description.partition_by), places(&description.primary_key));
         Ok(description)
     }
 
@@ -159,10 +161,7 @@ impl VirtualTable {
             }
             (None, _) => Settings::new(),
         };
-        let null_partition =
-            description.options.get("partition.default-name").map_or("__DEFAULT_PARTITION__", String::as_str);
-        let view =
-            Rc::new(View { table, settings: settings.with("format", "text"), null_partition: null_partition.into() });
+        let view = Rc::new(View { table, settings: settings.with("format", "text") });
         self.view = Rc::downgrade(&view);
         Ok(view)
     }

@@ -6,7 +6,7 @@ use std::mem::{ManuallyDrop, transmute_copy};
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 
 use super::handles::{Destroy, Handle, Owned};
-use super::{BindCallback, Callback, Opaque, OpaqueRef, Str, TextCallback, TypeId, ffi};
+use super::{BindCallback, Callback, NodeId, Opaque, OpaqueRef, Str, TextCallback, TypeId, ffi};
 
 /// # Safety
 /// The type has the layout of `C`, and its values that are passed to DuckDB are valid as `C`.
@@ -34,7 +34,10 @@ type ErrorPointer = *mut ffi::duckdb_v2_error_info_handle;
 abi! {
     // The same type.
     [] bool => Self;
+    [] i32 => Self;
+    [] i64 => Self;
     [] u64 => Self;
+    [] f64 => Self;
     [] *mut c_char => Self;
     [] *mut c_void => Self;
     [] ffi::DUCKDB_V2_CAST_MODE => Self;
@@ -61,6 +64,7 @@ abi! {
 
     // A number as wide as the enum. Only the enum's own values are passed to DuckDB.
     [] TypeId => ffi::DUCKDB_V2_LOGICAL_TYPE_ID;
+    [] NodeId => ffi::DUCKDB_V2_EXPRESSION_TYPE;
 
     // Functions that take references where C passes pointers. DuckDB passes no null handle or text.
     [Info: Handle] Callback<Info> => Option<unsafe extern "C" fn(*mut Info::C, ffi::duckdb_v2_context_handle, ErrorPointer)>;

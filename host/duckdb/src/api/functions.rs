@@ -11,7 +11,7 @@ use super::ffi::{
     DUCKDB_V2_LOG_LEVEL as LogLevel, DUCKDB_V2_SETTING_SCOPE as Scope,
 };
 use super::handles::*;
-use super::{Error, ErrorSlot, Opaque, OpaqueRef, Result, Str, TypeId};
+use super::{Error, ErrorSlot, NodeId, Opaque, OpaqueRef, Result, Str, TypeId};
 
 pub type Callback<Info> = extern "C" fn(&Info, &Context, ErrorSlot);
 pub type BindCallback = extern "C" fn(&FunctionBind, &ResultColumns, &Context, ErrorSlot);
@@ -80,10 +80,27 @@ fallible! {
     fn value_cast(factory: &Factory, value: &Value, to: &Type) -> Owned<Value>;
     fn value_is_null(value: &Value) -> bool;
     fn value_get_varchar(value: &Value) -> Str<'_>;
+    fn value_get_blob(value: &Value) -> Str<'_>;
+    fn value_get_double(value: &Value) -> f64;
+    fn value_get_date(value: &Value) -> i32;
+    fn value_get_timestamp_sec(value: &Value) -> i64;
+    fn value_get_timestamp_ms(value: &Value) -> i64;
+    fn value_get_timestamp(value: &Value) -> i64;
+    fn value_get_timestamp_ns(value: &Value) -> i64;
+    fn value_get_timestamp_tz(value: &Value) -> i64;
+    fn value_get_timestamp_tz_ns(value: &Value) -> i64;
     fn value_get_type(value: &Value) -> Owned<Type>;
     fn value_get_logical_type(value: &Value) -> Owned<Type>;
     fn value_get_child_count(value: &Value) -> u64;
     fn value_get_child(value: &Value, index: u64) -> Owned<Value>;
+
+    fn expression_get_type(node: &Expression) -> NodeId;
+    fn expression_get_return_type(node: &Expression) -> Owned<Type>;
+    fn expression_get_child_count(node: &Expression) -> u64;
+    fn expression_get_child(node: &Expression, index: u64) -> &Expression;
+    fn expression_constant_get_value(node: &Expression) -> Owned<Value>;
+    fn expression_column_ref_get_index(node: &Expression) -> u64;
+    fn expression_function_get_name(node: &Expression) -> Str<'_>;
 
     fn data_chunk_get_vector(chunk: &Chunk, index: u64) -> &Vector;
     fn vector_set_size(vector: &Vector, size: u64);
@@ -138,6 +155,7 @@ fallible! {
     fn table_function_set_bind_callback(function: &TableFunction, callback: BindCallback);
     fn table_function_set_init_global_callback(function: &TableFunction, callback: Callback<ScanInit>);
     fn table_function_set_exec_callback(function: &TableFunction, callback: Callback<ScanExec>);
+    fn table_function_set_filter_pushdown_callback(function: &TableFunction, callback: Callback<ScanFilters>);
     fn extension_register_table_function(extension: &Extension, function: &TableFunction);
     fn function_docs_set_description(docs: &Docs, text: &Str);
     fn function_signature_add_parameter(to: &Signature, name: &Str, of: &Type, default: Option<&Value>, kind: ParameterKind);
@@ -146,6 +164,10 @@ fallible! {
     fn function_bind_get_arg_value(call: &FunctionBind, index: u64) -> Owned<Value>;
     fn function_bind_set_bind_data(call: &FunctionBind, data: &mut Opaque);
     fn table_function_bind_add_result_column(columns: &ResultColumns, name: &Str, of: &Type);
+    fn table_function_filter_pushdown_get_bind_data(info: &ScanFilters) -> OpaqueRef<'_>;
+    fn table_function_filter_pushdown_get_filter_count(info: &ScanFilters) -> u64;
+    fn table_function_filter_pushdown_get_filter(info: &ScanFilters, index: u64) -> &Expression;
+    fn table_function_filter_pushdown_get_column_index(info: &ScanFilters, index: u64) -> u64;
     fn table_function_init_global_get_bind_data(info: &ScanInit) -> OpaqueRef<'_>;
     fn table_function_init_global_get_column_count(info: &ScanInit) -> u64;
     fn table_function_init_global_get_column_index(info: &ScanInit, index: u64) -> u64;

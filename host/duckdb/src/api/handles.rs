@@ -64,6 +64,8 @@ lent! {
     FunctionBind = function_bind_info,
     ResultColumns = table_function_bind_info,
     ScanInit = table_function_init_global_info,
+    ScanFilters = table_function_filter_pushdown_info,
+    Expression = expression,
     ScanExec = table_function_exec_info,
     OptionUpdate = custom_option_update_info,
     CopyBind = copy_to_bind_info,

@@ -27,7 +27,7 @@ pub use self::error::{Error, ErrorSlot, Result};
 pub use self::functions::unchecked::vector_reference;
 pub use self::functions::*;
 pub use self::handles::*;
-pub use self::structs::{Opaque, OpaqueRef, Str, TypeId};
+pub use self::structs::{NodeId, Opaque, OpaqueRef, Str, TypeId};
 pub use self::wrappers::*;
 
 type Functions = ffi::duckdb_ext_api_v2;

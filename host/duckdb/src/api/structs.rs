@@ -9,7 +9,7 @@ use lakelet::ErrorKind;
 use lakelet_plugin::{Failure, drop_guarded};
 
 use super::Result;
-use super::ffi::DUCKDB_V2_LOGICAL_TYPE_ID;
+use super::ffi::{DUCKDB_V2_EXPRESSION_TYPE, DUCKDB_V2_LOGICAL_TYPE_ID};
 
 /// `duckdb_v2_str`: borrowed text, which need not end in a zero byte.
 #[repr(C)]
@@ -32,14 +32,19 @@ impl<'a> From<&'a str> for Str<'a> {
     }
 }
 
-impl fmt::Display for Str<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl<'a> Str<'a> {
+    pub fn bytes(self) -> &'a [u8] {
         if self.start.is_null() {
-            return Ok(());
+            return &[];
         }
         // SAFETY: the bytes are those of a `&str` or of a handle of DuckDB's, and the lifetime borrows their owner.
-        let bytes = unsafe { std::slice::from_raw_parts(self.start.cast(), self.length as usize) };
-        f.write_str(&String::from_utf8_lossy(bytes))
+        unsafe { std::slice::from_raw_parts(self.start.cast(), self.length as usize) }
+    }
+}
+
+impl fmt::Display for Str<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&String::from_utf8_lossy(self.bytes()))
     }
 }
 
@@ -50,6 +55,17 @@ pub struct TypeId(u32);
 
 impl TypeId {
     pub const fn new(id: DUCKDB_V2_LOGICAL_TYPE_ID) -> Self {
+        Self(id as u32)
+    }
+}
+
+/// The kind of a node in an expression. It is a number for the same reason.
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct NodeId(u32);
+
+impl NodeId {
+    pub const fn new(id: DUCKDB_V2_EXPRESSION_TYPE) -> Self {
         Self(id as u32)
     }
 }

@@ -12,7 +12,7 @@ use lakelet_plugin::Failure;
 
 use super::plan::Plan;
 use crate::api::{self, Collection, Context, Result};
-use crate::export::Export;
+use crate::export::{self, Export};
 use crate::log::{warn, warn_afterwards};
 use crate::statement::Execution;
 use crate::values;
@@ -23,6 +23,8 @@ const PIECE_BYTES: usize = 8 << 20;
 pub struct Load {
     plan: Arc<Plan>,
     execution: Execution,
+    /// The plan's columns as this table takes them, if they hold a VARIANT.
+    columns: Option<export::Columns>,
     export: Export,
     writer: Writer,
     committer: Committer,
@@ -33,11 +35,11 @@ pub struct Load {
 impl Load {
     pub fn begin(context: &Context, plan: &Arc<Plan>) -> Result<Self> {
         let execution = Execution::start(context, &plan.location, &mut plan.opening.clone())?;
-        let export = Export::new(context, &plan.columns)?;
-        let schema = &export.schema;
+        let mut export = Export::new(context, &plan.columns)?;
+        let (schema, has_variant) = (&export.schema, plan.columns.has_variant()?);
         // Under this setting a BOOLEAN looks like a TINYINT. Its values fit, but a new column would be wrong.
         let shows_types = values::setting(context, "arrow_lossless_conversion")? != "true";
-        let (writer, committer, warnings) = execution.run(context, || {
+        let (mut writer, committer, warnings, stored) = execution.run(context, || {
             let query_columns = || stored_columns(schema, shows_types, plan);
             let table = open_or_create(plan, &execution, query_columns)?;
             let description = (plan.definition.is_some() || !plan.names_mode).then(|| table.describe()).transpose()?;
@@ -47,18 +49,34 @@ impl Load {
                 let settings = MergeSchemaSettings { write_compute, deferred: true, ..Default::default() };
                 table.merge_schema(query_columns()?, &settings.into())?;
             }
-            let mut writer = table.writer(&plan.writer.settings())?;
-            // Wrong columns fail now, also if the query is long. One with no rows can still overwrite.
-            writer.write(&RecordBatch::new_empty(Arc::clone(schema)))?;
+            let writer = table.writer(&plan.writer.settings())?;
+            let stored = has_variant.then(|| table.arrow_schema()).transpose()?;
             let warnings = description.filter(|_| plan.definition.is_some()).map(|it| it.into_inner().warnings);
-            Ok((writer, table.committer(&plan.committer)?, warnings.unwrap_or_default()))
+            Ok((writer, table.committer(&plan.committer)?, warnings.unwrap_or_default(), stored))
         })?;
+        let columns = stored.map(|it| plan.columns.for_table(api::context_get_factory(context)?, &it)).transpose()?;
+        if let Some(columns) = &columns {
+            export = Export::new(context, columns)?;
+        }
+        // Wrong columns fail now, also if the query is long. One with no rows can still overwrite.
+        let no_rows = RecordBatch::new_empty(Arc::clone(&export.schema));
+        execution.run(context, || Ok(writer.write(&no_rows)?))?;
         warn(context, &warnings)?;
-        Ok(Self { plan: Arc::clone(plan), execution, export, writer, committer, waiting: Vec::new(), waiting_bytes: 0 })
+        Ok(Self {
+            plan: Arc::clone(plan),
+            execution,
+            columns,
+            export,
+            writer,
+            committer,
+            waiting: Vec::new(),
+            waiting_bytes: 0,
+        })
     }
 
     pub fn add(&mut self, context: &Context, rows: &Collection) -> Result<()> {
-        for batch in self.export.convert(api::context_get_factory(context)?, &self.plan.columns, rows)? {
+        let columns = self.columns.as_ref().unwrap_or(&self.plan.columns);
+        for batch in self.export.convert(api::context_get_factory(context)?, columns, rows)? {
             self.waiting_bytes += batch.get_array_memory_size();
             self.waiting.push(batch);
         }

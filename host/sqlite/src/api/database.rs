@@ -89,12 +89,21 @@ impl Database {
         Ok(found.1)
     }
 
-    /// The text of each statement that is running and writes. That of a trigger is not among them.
+    /// The text of each statement that is running and writes.
+    ///
+    /// # Safety
+    /// As for [`Self::running`].
+    pub unsafe fn running_writes(&self) -> impl Iterator<Item = impl Iterator<Item = u8>> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.running(true) }
+    }
+
+    /// The text of each statement that is running. That of a trigger or a view is not among them.
     /// A statement may have megabytes of values, so its bytes are read only on demand.
     ///
     /// # Safety
     /// No SQL runs on the connection while the result is in use, since that could finalize a statement.
-    pub unsafe fn running_writes(&self) -> impl Iterator<Item = impl Iterator<Item = u8>> {
+    pub unsafe fn running(&self, only_writes: bool) -> impl Iterator<Item = impl Iterator<Item = u8>> {
         // SAFETY: the statement is null or one that this connection has just listed.
         let after = |statement| Some(unsafe { call!(next_stmt(self.0, statement)) }).filter(|next| !next.is_null());
         let bytes = |mut text: *const c_char| {
@@ -106,11 +115,12 @@ impl Database {
             })
         };
         // SAFETY: the connection has just listed this statement.
-        let text_if_writing = |statement| unsafe {
-            (call!(stmt_busy(statement)) != 0 && call!(stmt_readonly(statement)) == 0).then(|| call!(sql(statement)))
+        let text_if_wanted = move |statement| unsafe {
+            let is_wanted = call!(stmt_busy(statement)) != 0 && (!only_writes || call!(stmt_readonly(statement)) == 0);
+            is_wanted.then(|| call!(sql(statement)))
         };
         successors(after(ptr::null_mut()), move |statement| after(*statement))
-            .filter_map(text_if_writing)
+            .filter_map(text_if_wanted)
             .filter(|text| !text.is_null())
             .map(bytes)
     }

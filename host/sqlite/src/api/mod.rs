@@ -23,12 +23,14 @@ use lakelet_plugin::{Failure, FunctionTable, Result};
 pub use libsqlite3_sys as ffi;
 
 pub use self::database::Database;
-pub use self::index::IndexInfo;
+pub use self::index::{Constraint, IndexInfo};
 pub use self::message::{ErrorMessage, refuse_to_load, warn};
 pub use self::value::{Context, Value};
 
 /// The first version with `SQLITE_VTAB_DIRECTONLY`.
 const VERSION_3_31: c_int = 3_031_000;
+/// The first version with `sqlite3_vtab_in`.
+const VERSION_3_38: c_int = 3_038_000;
 /// The first version with `sqlite3_is_interrupted`.
 const VERSION_3_41: c_int = 3_041_000;
 
@@ -43,7 +45,8 @@ pub unsafe fn install(functions: *const ffi::sqlite3_api_routines) -> Result<()>
     let version = unsafe { (*functions).libversion_number.map_or(0, |version| version()) };
     let last_used = match version {
         ..VERSION_3_31 => return Err(Failure::new(ErrorKind::Unsupported, "it needs SQLite 3.31 or later")),
-        VERSION_3_31..VERSION_3_41 => offset_of!(ffi::sqlite3_api_routines, vtab_collation),
+        VERSION_3_31..VERSION_3_38 => offset_of!(ffi::sqlite3_api_routines, vtab_collation),
+        VERSION_3_38..VERSION_3_41 => offset_of!(ffi::sqlite3_api_routines, vtab_in_next),
         _ => offset_of!(ffi::sqlite3_api_routines, is_interrupted),
     };
     // SAFETY: the struct holds only function pointers, and this version has those up to the last one used.

@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::ffi::{c_int, c_void};
+use std::ptr;
 
-use lakelet_plugin::Failure;
+use lakelet::ErrorKind;
+use lakelet_plugin::{Failure, Result};
 
 use super::{ffi, slice};
 
@@ -30,6 +32,40 @@ impl<'a> Value<'a> {
     pub unsafe fn arguments(count: c_int, values: *mut *mut ffi::sqlite3_value) -> Vec<Self> {
         // SAFETY: SQLite passes `count` values, each valid until the callback returns.
         unsafe { slice(values, count).iter().map(|value| Self::read(*value)).collect() }
+    }
+
+    /// The members of an IN, or nothing if it has more than `most`.
+    ///
+    /// # Safety
+    /// `list` is an argument of the running `xFilter`, for which `xBestIndex` called `use_list`.
+    pub unsafe fn members(list: *mut ffi::sqlite3_value, most: usize) -> Result<Option<Vec<Value<'static>>>> {
+        let (mut members, mut member) = (Vec::new(), ptr::null_mut());
+        // SAFETY: the caller promises the list.
+        let mut code = unsafe { call!(vtab_in_first(list, &raw mut member)) };
+        while code == ffi::SQLITE_OK && !member.is_null() {
+            if members.len() == most {
+                return Ok(None);
+            }
+            // SAFETY: a member is valid until the next is asked for, and is copied before that.
+            unsafe {
+                members.push(Value::read(member).into_owned());
+                code = call!(vtab_in_next(list, &raw mut member));
+            }
+        }
+        match code {
+            ffi::SQLITE_OK | ffi::SQLITE_DONE => Ok(Some(members)),
+            _ => Err(Failure::new(ErrorKind::Internal, format!("cannot read the values of IN: SQLite's error {code}"))),
+        }
+    }
+
+    fn into_owned(self) -> Value<'static> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Integer(number) => Value::Integer(number),
+            Self::Real(number) => Value::Real(number),
+            Self::Text(text) => Value::Text(text.into_owned().into()),
+            Self::Blob(bytes) => Value::Blob(bytes.into_owned().into()),
+        }
     }
 
     /// # Safety
