@@ -18,6 +18,7 @@ from harness.javascript import EDGE, SCRIPTS, TOKEN, definition_json, lines, sav
 from harness.jobs import Job
 from harness.readers import assert_same_rows
 from harness.samples import APPEND, KEYED, labelled
+from harness.tables import Definition
 
 PUBLISH = r"^put .*/snapshot-\d+$"
 HINT = "put {}/snapshot/LATEST"
@@ -235,6 +236,18 @@ def test_a_request_that_lacks_a_column_is_refused_alone_and_told_the_way_on(edge
     keyed.expect(labelled("a", *range(6)))
     assert edge.service.send("POST", f"{keyed.path}?missing-columns=null", {"id": 0}).status == 200
     keyed.expect(labelled(None, 0) + labelled("a", *range(1, 6)))
+
+
+def test_stored_rules_of_times_are_applied_and_any_other_is_refused(edge):
+    rules = {"lakelet.compute.day": "CAST(ts AS DATE)", "lakelet.compute.hh": "strftime(ts, '%H')"}
+    events = Definition("ts TIMESTAMP(0)", partition_by="day", options=rules)
+    endpoint = Endpoint(edge.service, events)
+    assert endpoint.post([{"ts": "2026-03-01 23:30:00"}]).status == 200
+    [row] = map(json.loads, edge.service.send("GET", endpoint.path).body.splitlines())
+    assert (row["day"], row["hh"]) == ("2026-03-01", "23")
+    other = definition_json(events.with_options({"lakelet.compute.hh": "hour(ts)"}))
+    error = edge.service.send("PUT", f"{endpoint.path}2", other).json["error"]
+    assert (error["kind"], error["option"]) == ("unsupported", "lakelet.compute.hh")
 
 
 def test_a_key_that_comes_again_with_other_rows_is_told(edge):
