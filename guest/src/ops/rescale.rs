@@ -227,12 +227,7 @@ impl Rescale<'_> {
         let mut index = table.index_files(attempt.head)?;
         index.retain(|file| !self.done.contains_key(&file.bucket.0));
         let mut entries: Vec<_> = all().flat_map(Rebucketed::removals).collect();
-        let result = Tally {
-            rows: added.iter().map(|entry| entry.file.rows).sum(),
-            files: added.len() as u64,
-            bytes: added.iter().map(|entry| entry.file.size).sum(),
-            files_removed: entries.len() as u64,
-        };
+        let result = Tally::of(&added, entries.len());
         entries.extend(added);
         Ok(Box::new(Draft {
             kind: Kind::Overwrite,

@@ -145,12 +145,7 @@ impl Rollback<'_> {
         }
         self.copy(&wanted, attempt.written)
             .inspect_err(|_| wanted.iter().for_each(|(path, _)| drop(self.copies.remove(path))))?;
-        let result = Tally {
-            rows: restored.iter().map(|entry| entry.file.rows).sum(),
-            files: restored.len() as u64,
-            bytes: restored.iter().map(|entry| entry.file.size).sum(),
-            files_removed: removed.len() as u64,
-        };
+        let result = Tally::of(&restored, removed.len());
         removed.append(&mut restored);
         Ok(Step::Publish(Box::new(Draft {
             kind: Kind::Overwrite,

@@ -317,12 +317,8 @@ impl<'a> Change<'a> {
         let changelog =
             progress.logs.complete(self.table, &mut attempt, &self.workspace, (&placed.entries, placed.changelog))?;
         self.mark_rebased(&mut attempt, progress, &ours, &added)?;
-        let result = Tally {
-            rows: open.iter().map(|transaction| transaction.header.rows).sum(),
-            files: added.len() as u64,
-            bytes: added.iter().map(|entry| entry.file.size).sum(),
-            files_removed: entries.len() as u64,
-        };
+        let rows = open.iter().map(|transaction| transaction.header.rows).sum();
+        let result = Tally { rows, ..Tally::of(&added, entries.len()) };
         entries.extend(added);
         let note = Note {
             transactions: open.iter().map(|transaction| transaction.header.id).collect(),

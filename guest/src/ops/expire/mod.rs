@@ -109,7 +109,7 @@ fn drop_partitions(
             return Ok(Step::Finish(()));
         }
         let (entries, index) = overwrite::removals(table, &attempt, &Scope::Partitions(scope))?;
-        let result = Tally { files_removed: entries.len() as u64, ..Tally::default() };
+        let result = Tally::of(&[], entries.len());
         let note = Note { transactions: vec![owner], result, ..Note::default() };
         Ok(Step::Publish(Box::new(Draft { kind: Kind::Overwrite, entries, index, note, ..Draft::default() })))
     })?;

@@ -165,12 +165,7 @@ impl Repair {
         let added = overwrite::upgrade_to_top_level(table, attempt, &mut rebase.precompaction, added, &Scope::Table)?;
         let mut index = table.index_files(attempt.head)?;
         index.retain(|file| !self.removed_index.contains(file));
-        let result = Tally {
-            rows: added.iter().map(|entry| entry.file.rows).sum(),
-            files: added.len() as u64,
-            bytes: added.iter().map(|entry| entry.file.size).sum(),
-            files_removed: self.removed.len() as u64,
-        };
+        let result = Tally::of(&added, self.removed.len());
         Ok(Box::new(Draft {
             kind: if self.removed.is_empty() { Kind::Compact } else { Kind::Overwrite },
             entries: [&self.removed[..], &added].concat(),

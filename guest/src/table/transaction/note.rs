@@ -9,6 +9,7 @@ use super::keys::Keys;
 use super::records::{from_json, to_json};
 use crate::base::env::Id;
 use crate::base::error::{Error, Result};
+use crate::format::manifest::Entry;
 use crate::format::snapshot::Snapshot;
 
 const PROPERTY: &str = "lakelet.commit";
@@ -83,6 +84,18 @@ impl Ledger {
             "cannot tell whether the commit of snapshot {snapshot} landed, since its writer died just then and another \
             engine has expired that snapshot; look for its rows, and go on with a higher identifier or with new keys"
         )))
+    }
+}
+
+impl Tally {
+    /// Of a snapshot that adds these files, and removes so many.
+    pub fn of(added: &[Entry], files_removed: usize) -> Self {
+        Self {
+            rows: added.iter().map(|entry| entry.file.rows).sum(),
+            files: added.len() as u64,
+            bytes: added.iter().map(|entry| entry.file.size).sum(),
+            files_removed: files_removed as u64,
+        }
     }
 }
 

@@ -1,9 +1,9 @@
 //! The flags of `compact` and `rescale`.
 
 use clap::{Args, ValueHint};
-use lakelet::contract::{Millis, Size};
+use lakelet::contract::Size;
 
-use super::{LiveWriter, Partitions, Resources, Target, values};
+use super::{LiveWriter, Partitions, Resources, Retrying, Target, values};
 
 #[derive(Args)]
 pub struct Compact {
@@ -25,9 +25,8 @@ pub struct Compact {
     pub max_bytes: Option<Size>,
     #[command(flatten)]
     pub resources: Resources,
-    /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    pub commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub retrying: Retrying,
     #[command(flatten)]
     pub live_writer: LiveWriter,
 }
@@ -43,9 +42,8 @@ pub struct Rescale {
     pub partitions: Partitions,
     #[command(flatten)]
     pub resources: Resources,
-    /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    pub commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub retrying: Retrying,
     #[command(flatten)]
     pub live_writer: LiveWriter,
 }

@@ -151,6 +151,13 @@ impl Overwrite {
 }
 
 #[derive(Args)]
+pub struct Retrying {
+    /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
+    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
+    pub commit_timeout: Option<Millis>,
+}
+
+#[derive(Args)]
 pub struct LiveWriter {
     /// Go ahead although a streaming job of another engine could spoil the change, or fail because of it
     #[arg(long, help_heading = "Committing")]
@@ -167,9 +174,8 @@ pub struct Committing {
     #[arg(long, value_name = "N", requires = "commit_user", allow_negative_numbers = true)]
     #[arg(value_parser = clap::value_parser!(i64).range(0..i64::MAX))]
     commit_id: Option<i64>,
-    /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    retrying: Retrying,
     #[command(flatten)]
     pub live_writer: LiveWriter,
 }
@@ -178,7 +184,7 @@ impl Committing {
     /// `publish` has the settings of the other flags.
     pub fn settings(&self, publish: PublishSettings) -> CommitterSettings {
         let LiveWriter { beside_live_writer } = self.live_writer;
-        let publish = PublishSettings { timeout: self.commit_timeout, beside_live_writer, ..publish };
+        let publish = PublishSettings { timeout: self.retrying.commit_timeout, beside_live_writer, ..publish };
         CommitterSettings { user: self.commit_user.clone(), publish }
     }
 

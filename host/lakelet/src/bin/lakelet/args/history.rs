@@ -3,7 +3,7 @@
 use clap::{ArgGroup, Args, Subcommand};
 use lakelet::contract::{self, Millis};
 
-use super::{LiveWriter, Target, values};
+use super::{LiveWriter, Retrying, Target, values};
 
 #[derive(Args)]
 #[group(multiple = false)]
@@ -52,9 +52,8 @@ pub struct Rollback {
     pub target: Target,
     #[command(flatten)]
     pub point: Point,
-    /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    pub commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub retrying: Retrying,
     #[command(flatten)]
     pub live_writer: LiveWriter,
 }

@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 use lakelet::contract::{Millis, Size};
 use lakelet::input::Format;
 
-use super::{Compacting, InputFlags, LiveWriter, MissingColumns, Resources, Target, values};
+use super::{Compacting, InputFlags, LiveWriter, MissingColumns, Resources, Retrying, Target, values};
 
 pub const STAGE_EXAMPLES: &str = "\
 Examples:
@@ -74,9 +74,8 @@ pub struct Ingest {
     /// Sort an append table's rows by these columns within each partition, so that filters skip files
     #[arg(long, value_name = "A,B", value_hint = ValueHint::Other)]
     pub sort_by: Option<String>,
-    /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    pub commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub retrying: Retrying,
     #[command(flatten)]
     pub resources: Resources,
     #[command(flatten)]

@@ -21,7 +21,7 @@ use lakelet::contract::{Millis, Size};
 pub use backup::{Backup, Restore};
 pub use compact::{Compact, Rescale};
 pub use groups::{
-    Committing, Compacting, Definition, Global, LiveWriter, Overwrite, Partitions, Resources, Target, Where,
+    Committing, Compacting, Definition, Global, LiveWriter, Overwrite, Partitions, Resources, Retrying, Target, Where,
 };
 pub use ingest::{Ingest, Stage};
 pub use input::InputFlags;

@@ -1,9 +1,8 @@
 //! The flags of `repair`.
 
 use clap::Args;
-use lakelet::contract::Millis;
 
-use super::{LiveWriter, Resources, Target, values};
+use super::{LiveWriter, Resources, Retrying, Target};
 
 pub const EXAMPLES: &str = "\
 A streaming job that does not know of another writer's commits can leave a key live twice, or out of the hash \
@@ -22,9 +21,8 @@ pub struct Repair {
     pub dry_run: bool,
     #[command(flatten)]
     pub resources: Resources,
-    /// When to stop retrying against other writers [default: the table's commit.timeout, or 10min]
-    #[arg(long, value_name = "DURATION", value_parser = values::duration)]
-    pub commit_timeout: Option<Millis>,
+    #[command(flatten)]
+    pub retrying: Retrying,
     #[command(flatten)]
     pub live_writer: LiveWriter,
 }

@@ -19,7 +19,7 @@ pub fn run(args: &Compact, context: &Context) -> Result<Outcome> {
         max_bytes: args.max_bytes,
         partition: args.partitions.settings(),
         memory: args.resources.memory,
-        timeout: args.commit_timeout,
+        timeout: args.retrying.commit_timeout,
         beside_live_writer: args.live_writer.beside_live_writer,
     };
     context.progress.activity("compacting");

@@ -46,7 +46,8 @@ pub fn expiry_summary(report: &ExpireReport) -> Option<String> {
 pub fn rollback(args: &Rollback, context: &Context) -> Result<Outcome> {
     let LiveWriter { beside_live_writer } = args.live_writer;
     let settings =
-        RollbackSettings { point: args.point.settings(), timeout: args.commit_timeout, beside_live_writer }.into();
+        RollbackSettings { point: args.point.settings(), timeout: args.retrying.commit_timeout, beside_live_writer }
+            .into();
     let report = to_change(&args.target.table, "rolling back", context)?.rollback(&settings)?;
     Ok(Outcome::new(&report, |report| {
         let restored = report.restored;

@@ -65,7 +65,8 @@ fn settings(args: &args::Ingest) -> IngesterSettings {
         compute: args.compute.clone(),
     };
     let beside_live_writer = args.live_writer.beside_live_writer;
-    let publish = PublishSettings { timeout: args.commit_timeout, beside_live_writer, ..args.compacting.settings() };
+    let publish =
+        PublishSettings { timeout: args.retrying.commit_timeout, beside_live_writer, ..args.compacting.settings() };
     IngesterSettings { max_files: args.max_files, max_bytes: args.max_bytes, rows, publish, ..Default::default() }
 }
 

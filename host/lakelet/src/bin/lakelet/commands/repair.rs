@@ -15,7 +15,7 @@ pub fn run(args: &Repair, context: &Context) -> Result<Outcome> {
     let settings = RepairSettings {
         dry_run: args.dry_run,
         memory: args.resources.memory,
-        timeout: args.commit_timeout,
+        timeout: args.retrying.commit_timeout,
         beside_live_writer: args.live_writer.beside_live_writer,
     };
     context.progress.activity("repairing");

@@ -16,7 +16,7 @@ pub fn run(args: &Rescale, context: &Context) -> Result<Outcome> {
         buckets: args.buckets,
         partition: args.partitions.settings(),
         memory: args.resources.memory,
-        timeout: args.commit_timeout,
+        timeout: args.retrying.commit_timeout,
         beside_live_writer: args.live_writer.beside_live_writer,
     };
     context.progress.activity("rescaling");
