@@ -104,7 +104,7 @@ struct Records {
     sweeps: Vec<String>,
     /// The transactions of sweeps that were left unfinished.
     swept: BTreeSet<Id>,
-    /// With the time of each.
+    /// And claims, with the time of each.
     pins: Vec<(String, i64)>,
 }
 
@@ -126,7 +126,7 @@ impl Records {
                 Some(Kind::Lease(_)) => leases.push(path),
                 Some(Kind::Rebased(id)) => self.rebase_marks.push((id, whole_path(branch, &path))),
                 Some(Kind::Sweep) => sweeps.push(path),
-                Some(Kind::Pin) => self.pins.push((whole_path(branch, &path), modified)),
+                Some(Kind::Pin | Kind::Claim) => self.pins.push((whole_path(branch, &path), modified)),
                 None => {}
             }
         }

@@ -90,7 +90,7 @@ impl Rescale<'_> {
     fn run(&mut self, layout: &Layout) -> Result<(Option<u64>, Tally)> {
         let table = self.table;
         let changes_schema = layout.mode == BucketMode::Fixed && layout.total_buckets() != self.count;
-        let Placed { report, rows } = match layout.mode {
+        let Placed { report, rows, .. } = match layout.mode {
             BucketMode::Postponed => postponed::place(table, (&self.scope, Some(self.count)), &mut self.resources)?,
             _ => Placed::default(),
         };

@@ -12,18 +12,26 @@ use lakelet_contract::{CompactReport, CompactSettings, Millis, Settings, Size};
 pub use retyped::rewrite_retyped;
 
 use super::after_commit::follow;
-use crate::base::env::{Pool, Storage};
+use crate::base::env::{Id, Pool, Storage};
 use crate::base::error::{Error, Result};
 use crate::commit::publisher::{Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::{global_index, retry_policy};
 use crate::format::manifest::Identity;
 use crate::model::schema::{BucketMode, DATA_EVOLUTION};
+use crate::table::transaction::claims::{self, Claim};
+use crate::table::transaction::records;
 use crate::table::{Head, Scope, Table};
 use crate::write::compact::{Dropped, Urgency};
 use crate::write::{Workspace, sort_columns};
 
 /// How often to pick again after losing to another compactor, unless readers are waiting for the result.
 const ROUNDS: usize = 3;
+
+/// Between the rounds of a full compaction, whose claim holds up writers' compactions.
+const LONGEST_PAUSE_MILLIS: u64 = 1000;
+
+/// A claim lasts for this and three times the round that was lost.
+const CLAIM_SPARE_MILLIS: u64 = 10_000;
 
 /// What a compaction may spend.
 #[derive(Clone)]
@@ -44,6 +52,8 @@ pub struct Compaction<'a> {
     rewrites: bool,
     /// The files that were on level 0 at the first look, and that batch readers or a changelog wait for.
     awaited: Option<BTreeSet<Identity>>,
+    /// Whether a compaction that readers wait for still leaves claimed buckets alone.
+    has_patience: bool,
     /// The error of a bucket whose rows cannot be merged. It is given at the end, so that it holds up no other bucket.
     bucket_error: Option<Error>,
     pub report: CompactReport,
@@ -85,7 +95,11 @@ fn compact_with(
     let sort_by = sort_by.into_iter().map(|place| layout.fields()[place].id).collect();
     let mut compaction = Compaction { sort_by, rewrites, ..Compaction::new(table, scope, urgency, resources) };
     if layout.mode == BucketMode::Postponed {
-        compaction.report = postponed::place(table, (&compaction.scope, None), &mut compaction.resources)?.report;
+        let placed = postponed::place(table, (&compaction.scope, None), &mut compaction.resources)?;
+        if placed.lost > 0 {
+            return Err(overtaken(placed.lost, "partition"));
+        }
+        compaction.report = placed.report;
         head = None;
     }
     compaction.run(head)?;
@@ -98,6 +112,14 @@ fn compact_with(
     Ok(compaction.report)
 }
 
+fn overtaken(count: u64, noun: &str) -> Error {
+    Error::conflict(format!(
+        "other commits changed {count} {noun}{} in each try to compact, and the commit's limit is reached; \
+        what was compacted stays so, and another run or a longer limit does the rest",
+        if count == 1 { "" } else { "s" }
+    ))
+}
+
 impl<'a> Compaction<'a> {
     pub fn new(table: &'a Table, scope: Scope, urgency: Urgency, resources: Resources) -> Self {
         Self {
@@ -108,6 +130,7 @@ impl<'a> Compaction<'a> {
             sort_by: Vec::new(),
             rewrites: false,
             awaited: None,
+            has_patience: true,
             bucket_error: None,
             report: CompactReport::default(),
         }
@@ -122,22 +145,56 @@ impl<'a> Compaction<'a> {
         self.report.snapshot.is_some() || self.report.pending > 0
     }
 
-    pub fn run(&mut self, mut known: Option<Head>) -> Result<()> {
-        let mut retry = retry_policy(self.table, self.resources.timeout)?;
-        let mut losers = None;
-        for round in 1.. {
-            let table = self.table;
+    /// Unless it follows a write, it is a conflict if rivals keep a bucket from it until the time limit.
+    pub fn run(&mut self, known: Option<Head>) -> Result<()> {
+        let mut claim = None;
+        let left = self.run_rounds(known, &mut claim);
+        // A claim that stays behind lapses.
+        let _ = self.table.storage.delete(claim.as_slice());
+        let left = left?;
+        self.report.pending += left;
+        self.bucket_error.take().map_or(Ok(()), Err)?;
+        if left > 0 && self.urgency > Urgency::AfterWrite { Err(overtaken(left, "bucket")) } else { Ok(()) }
+    }
+
+    /// Counts the buckets that it gave up on. `claim` gets the path of its claim, if it makes one.
+    fn run_rounds(&mut self, mut known: Option<Head>, claim: &mut Option<String>) -> Result<u64> {
+        let (table, platform) = (self.table, self.table.platform());
+        let (mut retry, began) = (retry_policy(table, self.resources.timeout)?, platform.ticks());
+        let millis_since = |tick| platform.nanos_since(tick) / 1_000_000;
+        let (mut losers, mut round) = (None, 0);
+        loop {
+            round += 1;
+            let round_began = platform.ticks();
+            self.has_patience =
+                (millis_since(began) as i64) < retry.limit_millis / 2 && retry.retries < retry.most_tries / 2;
             let lost = table.at_head(known.take(), |head| self.round(head, losers.as_ref()))?;
-            let is_awaited = !self.has_emptied_level_zero() || self.urgency == Urgency::Full;
+            let is_full = self.urgency == Urgency::Full;
             // After a write, it is enough that another compactor has compacted the bucket.
-            let is_worth_it = is_awaited || self.urgency == Urgency::Asked && round < ROUNDS;
-            if lost.is_empty() || !is_worth_it || !retry.wait() {
-                self.report.pending += if is_worth_it { lost.len() as u64 } else { 0 };
-                break;
+            let is_worth_it =
+                is_full || !self.has_emptied_level_zero() || self.urgency == Urgency::Asked && round < ROUNDS;
+            if lost.is_empty() || !is_worth_it {
+                return Ok(0);
+            }
+            let took = millis_since(round_began);
+            if is_full && round == 1 {
+                // The first round can outlast the limit, which is meant for the tries after it.
+                retry = retry_policy(table, self.resources.timeout)?;
+                retry.longest_millis = retry.longest_millis.min(LONGEST_PAUSE_MILLIS as i64);
+            }
+            if !retry.wait() {
+                return Ok(lost.len() as u64);
+            }
+            if is_full {
+                // A writer's small compactions would overtake a large one every time.
+                let path = claim.get_or_insert_with(|| claims::path(Id::random(&**platform)));
+                let lasting = Claim::new(lost.iter(), platform.now(), 3 * took + CLAIM_SPARE_MILLIS);
+                records::write(&table.storage, path, &lasting)?;
+                // Those that are under way land meanwhile.
+                platform.pause(took.min(LONGEST_PAUSE_MILLIS) as u32);
             }
             losers = Some(lost);
         }
-        self.bucket_error.take().map_or(Ok(()), Err)
     }
 
     /// Builds the global indexes that are missing: for an index that was just asked for,

@@ -22,6 +22,8 @@ pub struct Placed {
     pub report: CompactReport,
     /// The postponed rows that got their buckets.
     pub rows: u64,
+    /// The partitions that rivals changed in every try.
+    pub lost: u64,
 }
 
 /// `count` is for the partitions that have no buckets yet, in place of the table's options.
@@ -37,6 +39,7 @@ pub fn place(table: &Table, (scope, count): (&Scope, Option<i32>), resources: &m
         })?;
         if lost == 0 || !retry.wait() {
             placed.report.pending += (lost + too_large) as u64;
+            placed.lost = lost as u64;
             return Ok(placed);
         }
     }
@@ -47,7 +50,7 @@ fn round(
     table: &Table,
     head: &Head,
     (scope, count): (&Scope, Option<i32>),
-    (resources, Placed { report, rows }): (&mut Resources, &mut Placed),
+    (resources, Placed { report, rows, .. }): (&mut Resources, &mut Placed),
     unused: &mut Vec<String>,
 ) -> Result<(usize, usize)> {
     let layout = table.writable_layout()?;

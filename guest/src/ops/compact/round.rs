@@ -13,6 +13,7 @@ use crate::commit::validate;
 use crate::format::index::{DELETION_VECTORS, IndexFile};
 use crate::format::manifest::{BucketId, Entry};
 use crate::model::schema::Layout;
+use crate::table::transaction::claims::Claim;
 use crate::table::transaction::note::Note;
 use crate::table::transaction::{Header, Transaction};
 use crate::table::{Deletions, Head, Scope, Span, Table, overlap};
@@ -29,7 +30,7 @@ struct Bucket {
 }
 
 impl Compaction<'_> {
-    /// Gives the buckets whose results were dropped, and are worth making again.
+    /// Gives the buckets whose results were dropped and are worth making again, and those left to a claim.
     pub(super) fn round(&mut self, head: &Head, only: Option<&BTreeSet<BucketId>>) -> Result<BTreeSet<BucketId>> {
         let layout = self.table.writable_layout()?;
         let policy = Policy::new(&layout, self.urgency, self.table.platform().now())?;
@@ -48,10 +49,10 @@ impl Compaction<'_> {
         }
 
         let owner = Id::random(&**self.table.platform());
-        let tasks = self.tasks((&layout, head), &policy, owner, &buckets)?;
+        let (tasks, claimed) = self.tasks((&layout, head), &policy, owner, &buckets)?;
         let done = self.perform(tasks)?;
         if done.is_empty() {
-            return Ok(BTreeSet::new());
+            return Ok(claimed);
         }
         let header = Header::begin(owner, head);
         let mut valid = Vec::new();
@@ -85,17 +86,21 @@ impl Compaction<'_> {
             self.record(snapshot.id, &valid);
         }
         self.bucket_error = self.bucket_error.take().or(faults.values().next().cloned());
-        Ok(lost.into_iter().map(|(bucket, _)| bucket.clone()).filter(|bucket| !faults.contains_key(bucket)).collect())
+        let lost = lost.into_iter().map(|(bucket, _)| bucket.clone()).filter(|bucket| !faults.contains_key(bucket));
+        Ok(lost.chain(claimed).collect())
     }
 
+    /// Also gives the buckets that are due, and that a full compaction has claimed.
     fn tasks(
         &mut self,
         (layout, head): (&Layout, &Head),
         policy: &Policy,
         owner: Id,
         buckets: &BTreeMap<BucketId, Bucket>,
-    ) -> Result<Vec<Task>> {
-        let mut tasks = Vec::new();
+    ) -> Result<(Vec<Task>, BTreeSet<BucketId>)> {
+        let (mut tasks, mut claimed) = (Vec::new(), BTreeSet::new());
+        let heeds_claims = self.urgency == Urgency::AfterWrite && (self.has_patience || !policy.compacts_every_write());
+        let mut claims = (!heeds_claims).then(Vec::new);
         let place = |id: &i32| layout.fields().iter().position(|field| field.id == *id);
         let sort_by: Vec<_> = self
             .sort_by
@@ -125,6 +130,11 @@ impl Compaction<'_> {
                 self.report.pending += 1;
                 continue;
             };
+            let known = claims.take().map_or_else(|| Claim::read_all(&self.table.storage), Ok)?;
+            if claims.insert(known).iter().any(|claim| claim.covers(bucket)) {
+                claimed.insert(bucket.clone());
+                continue;
+            }
             self.resources.max_bytes = left;
             // A fixed quarter each, so that the files do not depend on the number of threads.
             let (number, memory) = (tasks.len() as u64, (self.resources.workspace.memory / 4).min(MAX_INSTANCE_BUDGET));
@@ -140,7 +150,7 @@ impl Compaction<'_> {
                 sort_by: sort_by.clone(),
             });
         }
-        Ok(tasks)
+        Ok((tasks, claimed))
     }
 
     fn perform(&mut self, tasks: Vec<Task>) -> Result<Vec<(BucketId, Compacted)>> {

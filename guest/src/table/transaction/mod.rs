@@ -1,5 +1,6 @@
 //! Transactions, and the formats of our own that track them. `docs/internals/records.md` lists them.
 
+pub mod claims;
 pub mod copies;
 mod gaps;
 pub mod jobs;

@@ -98,6 +98,7 @@ pub enum Kind {
     Rebased(Id),
     Sweep,
     Pin,
+    Claim,
 }
 
 pub fn lease_path(transaction: Id) -> String {
@@ -128,6 +129,7 @@ pub fn kind_of(path: &str) -> Option<Kind> {
         ("rebased", name) => Id::parse(name.split_once('_')?.0).map(Kind::Rebased),
         ("sweeps", name) => Id::parse(name).map(|_| Kind::Sweep),
         ("pins", name) => Id::parse(name).map(|_| Kind::Pin),
+        ("claims", name) => Id::parse(name).map(|_| Kind::Claim),
         _ => None,
     }
 }
