@@ -50,6 +50,8 @@ pub struct Growth {
     /// How many buckets fill at the same time.
     pub lanes: i32,
     pub most_buckets: i32,
+    /// Whether a small write may open a new bucket before the others are full.
+    pub opens_early: bool,
 }
 
 impl Options {
@@ -60,8 +62,10 @@ impl Options {
             _ => Err(Self::fault(key, &format!("must be from 1 to {MOST_DYNAMIC_BUCKETS}"))),
         };
         let most_buckets = count("dynamic-bucket.max-buckets", MOST_DYNAMIC_BUCKETS)?;
+        let target_rows = self.positive_count("dynamic-bucket.target-row-num")?;
         Ok(Growth {
-            target_rows: self.positive_count("dynamic-bucket.target-row-num")?.unwrap_or(2_000_000),
+            target_rows: target_rows.unwrap_or(2_000_000),
+            opens_early: target_rows.is_none() && most_buckets == MOST_DYNAMIC_BUCKETS,
             lanes: count("dynamic-bucket.initial-buckets", 1)?.min(most_buckets),
             most_buckets,
         })

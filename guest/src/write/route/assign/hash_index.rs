@@ -2,7 +2,7 @@
 //!
 //! The index is never held whole: the keys at hand are, and the index streams past them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::hashes::{self, HASH_BYTES, Run};
 use super::{BucketSizes, ByHash, Keys};
@@ -15,6 +15,7 @@ use crate::model::schema::Layout;
 use crate::table::Table;
 
 const NO_BUCKET: i32 = -1;
+const MOST_HELD_BYTES: u64 = 1 << 20;
 
 pub struct HashIndex {
     table: Table,
@@ -24,6 +25,8 @@ pub struct HashIndex {
     landed: BTreeMap<BucketId, IndexFile>,
     /// False once earlier answers rest on files other than `landed`.
     is_coherent: bool,
+    /// Small landed files, by name, which the commit would otherwise read a second time.
+    held: BTreeMap<String, Vec<u8>>,
     /// The partitions asked about.
     bucket_sizes: BTreeMap<Vec<u8>, BucketSizes>,
     added: BTreeMap<BucketId, Added>,
@@ -69,6 +72,7 @@ impl HashIndex {
             memory,
             landed: by_bucket(landed),
             is_coherent: true,
+            held: BTreeMap::new(),
             bucket_sizes: BTreeMap::new(),
             added: BTreeMap::new(),
             written: Vec::new(),
@@ -93,7 +97,16 @@ impl HashIndex {
 
     /// The bucket of each hash. A new one is added to the index.
     pub fn assign(&mut self, keys: &[Keys]) -> Result<Vec<Vec<i32>>> {
-        let mut homes = self.homes(keys)?;
+        self.hold_if_small(keys)?;
+        let (mut homes, growth) = (self.homes(keys)?, self.layout.schema.options.growth()?);
+        for (&partition, homes) in &homes {
+            let sizes = self.bucket_sizes.entry(partition.to_vec()).or_insert_with(|| {
+                let mut sizes = BucketSizes::new(growth);
+                within(&self.landed, partition).for_each(|(id, file)| sizes.count(id.1, file.size / HASH_BYTES));
+                sizes
+            });
+            sizes.expect(homes.values().filter(|&&home| home == NO_BUCKET).count() as u64);
+        }
         let assigned = keys.iter().map(|keys| self.settle(keys, homes.entry(&keys.partition).or_default()));
         let assigned = assigned.collect::<Result<_>>()?;
         self.spill_if_due().map(|()| assigned)
@@ -106,6 +119,24 @@ impl HashIndex {
             hashes.iter().filter(|hash| homes[&partition[..]].get(hash) != wish.as_ref()).count()
         };
         Ok(keys.iter().map(strays).collect())
+    }
+
+    fn hold_if_small(&mut self, keys: &[Keys]) -> Result<()> {
+        let partitions: BTreeSet<_> = keys.iter().map(|keys| &keys.partition).collect();
+        let files: Vec<_> = partitions.into_iter().flat_map(|partition| within(&self.landed, partition)).collect();
+        let bytes = files.iter().map(|(_, file)| file.size).fold(0, u64::saturating_add);
+        if !self.bucket_sizes.is_empty() || bytes > MOST_HELD_BYTES {
+            return Ok(());
+        }
+        let runs = files.iter().map(|(_, file)| self.run_of(file, 0)).collect::<Result<Vec<_>>>()?;
+        let mut held = BTreeMap::new();
+        // Each is one chunk.
+        hashes::visit(&self.table.storage, &runs, &mut |place, bytes| {
+            held.insert(files[place].1.name.clone(), bytes.to_vec());
+            Ok(())
+        })?;
+        self.held = held;
+        Ok(())
     }
 
     fn homes<'a>(&self, keys: &'a [Keys]) -> Result<BTreeMap<&'a [u8], ByHash<i32, i32>>> {
@@ -134,12 +165,7 @@ impl HashIndex {
     }
 
     fn settle(&mut self, keys: &Keys, homes: &mut ByHash<i32, i32>) -> Result<Vec<i32>> {
-        let growth = self.layout.schema.options.growth()?;
-        let sizes = self.bucket_sizes.entry(keys.partition.clone()).or_insert_with(|| {
-            let mut sizes = BucketSizes::new(growth);
-            within(&self.landed, &keys.partition).for_each(|(id, file)| sizes.count(id.1, file.size / HASH_BYTES));
-            sizes
-        });
+        let sizes = self.bucket_sizes.get_mut(&keys.partition).ok_or_else(|| Error::internal("no sizes are known"))?;
         let mut new = BTreeMap::<i32, Vec<u8>>::new();
         let bucket_of = |&hash: &i32| {
             let home = homes.entry(hash).or_insert(NO_BUCKET);
@@ -160,6 +186,8 @@ impl HashIndex {
         if self.added.values().map(|added| added.held.len() as u64).sum::<u64>() <= self.memory / 16 {
             return Ok(());
         }
+        // Held runs are visited last, and a bucket's landed hashes must come before those spilled.
+        self.held.clear();
         for (bucket, mut added) in std::mem::take(&mut self.added) {
             if !added.held.is_empty() {
                 let (path, _) = self.name_file(&bucket)?;
@@ -275,12 +303,13 @@ impl HashIndex {
         Ok(file)
     }
 
-    fn run_of(&self, file: &IndexFile, start: u64) -> Result<Run<'static>> {
+    fn run_of(&self, file: &IndexFile, start: u64) -> Result<Run<'_>> {
         let path = paths::index_file(&self.layout, file)?;
         if !file.size.is_multiple_of(HASH_BYTES) {
             return Err(Error::corrupt(&path, "its size is not that of whole hashes"));
         }
-        Ok(Run::Stored(path, start..file.size))
+        let held = self.held.get(&file.name).and_then(|bytes| bytes.get(start as usize..));
+        Ok(held.map_or(Run::Stored(path, start..file.size), Run::Held))
     }
 
     fn name_file(&mut self, bucket: &BucketId) -> Result<(String, IndexFile)> {

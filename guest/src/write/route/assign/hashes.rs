@@ -20,7 +20,7 @@ pub fn decode(bytes: &[u8]) -> impl Iterator<Item = i32> {
     bytes.as_chunks().0.iter().map(|bytes| i32::from_be_bytes(*bytes))
 }
 
-/// Gives `visit` every run's bytes, with the run's place in the list.
+/// Gives `visit` every run's bytes, with the run's place in the list. The stored runs come first.
 pub fn visit(storage: &Storage, runs: &[Run], visit: &mut dyn FnMut(usize, &[u8]) -> Result<()>) -> Result<()> {
     let mut chunks = Vec::new();
     for (place, run) in runs.iter().enumerate() {
