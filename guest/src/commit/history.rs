@@ -113,8 +113,8 @@ impl History {
     }
 
     pub fn last_commit(&self, table: &Table, user: &str) -> Result<Option<CommitInfo>> {
-        if let Some(landed) = self.ledger.users.get(user) {
-            return Ok(Some(*landed));
+        if let Some(landed) = self.ledger.last_commit(&table.storage, user)? {
+            return Ok(Some(landed));
         }
         let path = [records::user_path(user)];
         let copy = records::read::<LastCommit>(&table.storage, &path)?.pop().map(|(_, copy)| copy.landed);
@@ -128,7 +128,7 @@ impl History {
 
 /// Each user's last commit up to the head, also where only its copy is left.
 pub fn last_commits(table: &Table, head: &Head) -> Result<BTreeMap<String, CommitInfo>> {
-    let mut users = find_ledger(table, head)?.users;
+    let mut users = find_ledger(table, head)?.all_users(&table.storage)?;
     let paths: Vec<_> = table.storage.list(records::USERS)?.into_iter().map(|object| object.path).collect();
     let paths: Vec<_> = paths.into_iter().filter(|path| !path.ends_with(".tmp")).collect();
     for (_, LastCommit { user, landed }) in records::read(&table.storage, &paths)? {
@@ -198,9 +198,16 @@ pub fn find_earlier(table: &Table, user: &str, identifier: i64, last: CommitInfo
     let mut candidate = Some(last);
     if last.identifier > identifier {
         table.floor()?;
+        // Many snapshots in a row name the same files.
+        let (mut files, mut in_files) = (Vec::new(), None);
         table.walk_back(1..=last.snapshot.saturating_sub(1), |snapshot| {
-            if let Some(note) = Note::of(&snapshot)? {
-                candidate = note.ledger.users.get(user).copied();
+            if let Some(Note { ledger, .. }) = Note::of(&snapshot)? {
+                candidate = ledger.users.get(user).copied();
+                if candidate.is_none() && ledger.user_files != files {
+                    in_files = ledger.last_commit(&table.storage, user)?;
+                    files = ledger.user_files;
+                }
+                candidate = candidate.or(in_files);
             }
             Ok(candidate.is_some_and(|landed| landed.identifier > identifier))
         })?;

@@ -21,7 +21,7 @@ use crate::format::paths;
 use crate::format::snapshot::{BATCH_IDENTIFIER, Snapshot};
 use crate::model::schema::{Layout, Schema};
 use crate::table::transaction::keys::KeyCache;
-use crate::table::transaction::note::{CommitInfo, Note};
+use crate::table::transaction::note::{CommitInfo, Ledger, Note};
 use crate::table::transaction::{Transaction, copies};
 use crate::table::{Head, Table, Winner, publish_settled};
 use crate::write::Start;
@@ -405,26 +405,12 @@ impl Publisher {
             properties: None,
             next_row_id: parent.next_row_id,
         };
-        let mut ledger = self.history.ledger().clone();
-        let key_file = format!("{owner}-{:016x}", self.table.platform().random());
-        let added = ledger.keys.add(
-            &self.table.storage,
-            &mut self.key_cache.borrow_mut(),
-            (&draft.keys, snapshot.id),
-            key_file,
-        )?;
-        if let Some((path, bytes)) = added {
-            self.written.push(path.clone());
-            self.table.storage.put(&path, bytes)?;
-        }
-        ledger
-            .users
-            .extend(draft.series.iter().map(|(user, _)| (user.clone(), CommitInfo::new(&snapshot, draft.note.result))));
+        let mut ledger = self.next_ledger(draft, &snapshot)?;
         let manifests = [&base[..], &delta].concat();
         let needed =
             manifests.iter().chain(&changelog).map(|manifest| &manifest.name).chain([&base_list.0, &delta_list.0]);
         let needed = needed.chain(&snapshot.changelog_manifest_list).chain(&snapshot.index_manifest);
-        let mut needed: BTreeSet<_> = needed.chain(ledger.keys.file_names()).cloned().collect();
+        let mut needed: BTreeSet<_> = needed.chain(ledger.file_names()).cloned().collect();
         if draft.changes_ledger() {
             needed.insert(
                 paths::file_name(&copies::announce(&self.table, &snapshot, &mut ledger, &mut self.written)?).into(),
@@ -436,5 +422,25 @@ impl Publisher {
         snapshot.properties = Some(properties);
         self.table.remember_manifests(&snapshot, manifests.into());
         Ok((snapshot, needed))
+    }
+
+    /// The ledger with the draft's keys and identifier. It stores what no longer fits in a note.
+    fn next_ledger(&mut self, draft: &Draft, snapshot: &Snapshot) -> Result<Ledger> {
+        let (storage, owner, mut ledger) = (&self.table.storage, self.owner(draft), self.history.ledger().clone());
+        let name = || format!("{owner}-{:016x}", storage.platform().random());
+        let keys = (&draft.keys[..], snapshot.id);
+        if let Some((path, bytes)) = ledger.keys.add(storage, &mut self.key_cache.borrow_mut(), keys, name())? {
+            self.written.push(path.clone());
+            storage.put(&path, bytes)?;
+        }
+        let Some((user, _)) = &draft.series else { return Ok(ledger) };
+        ledger.users.insert(user.clone(), CommitInfo::new(snapshot, draft.note.result));
+        if let Some((path, bytes)) = ledger.spill_users(storage, name())? {
+            self.written.push(path.clone());
+            storage.put(&path, bytes)?;
+            // The ledger's copy names this file, and can outlast a crash.
+            storage.flush_since(self.failed_flushes)?;
+        }
+        Ok(ledger)
     }
 }

@@ -21,9 +21,11 @@ impl Session {
     }
 
     pub fn last_identifier(&self, user: &str) -> Result<Option<i64>> {
-        let history = self.history_at(&self.table.head()?)?;
-        let last = history.last_commit(&self.table, user)?;
-        last.map(|last| history.ledger().check_certain(last.snapshot).map(|()| last.identifier)).transpose()
+        self.table.at_head(None, |head| {
+            let history = self.history_at(head)?;
+            let last = history.last_commit(&self.table, user)?;
+            last.map(|last| history.ledger().check_certain(last.snapshot).map(|()| last.identifier)).transpose()
+        })
     }
 
     /// For each idempotency key, the snapshot that committed it, if one did.

@@ -61,7 +61,7 @@ impl<'a> Candidates<'a> {
     }
 
     pub fn add_keys(&mut self, ledger: &Ledger) {
-        self.files.extend(ledger.keys.file_names().map(|name| (keys::path(name), 0)));
+        self.files.extend(ledger.file_names().map(|name| (keys::path(name), 0)));
     }
 
     pub fn add_lists(&mut self, lists: BTreeSet<String>, entries: Entries) -> Result<()> {

@@ -134,11 +134,10 @@ pub fn needed(observer: &Process) -> Outcome<BTreeSet<String>> {
         }
         if let Some((floor, expiry)) = Expiry::read(&table)? {
             own.push(floor.finished().path());
-            paths.extend(expiry.ledger.keys.file_names().map(|name| keys::path(name)));
+            paths.extend(expiry.ledger.file_names().map(|name| keys::path(name)));
         }
         for snapshot in snapshots {
-            paths
-                .extend(Note::of(&snapshot)?.unwrap_or_default().ledger.keys.file_names().map(|name| keys::path(name)));
+            paths.extend(Note::of(&snapshot)?.unwrap_or_default().ledger.file_names().map(|name| keys::path(name)));
             for path in files_of(&table, snapshot)?.into_iter().filter(|path| !path.starts_with("snapshot/")) {
                 if !observer.world().objects.contains_key(&path) {
                     return Err(format!("{path} is gone, and a tag or the branch {} needs it", table.branch()).into());

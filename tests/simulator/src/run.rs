@@ -206,7 +206,7 @@ fn judge(observer: &Process, shape: Shape) -> Outcome<Vec<(u64, Vec<Row>)>> {
         }
         let is_barrier = Note::of(&snapshot)?.is_some_and(|note| note.void.is_some());
         observer.world().count("barriers", is_barrier.into());
-        needed.extend(Note::of(&snapshot)?.unwrap_or_default().ledger.keys.file_names().map(|name| keys::path(name)));
+        needed.extend(Note::of(&snapshot)?.unwrap_or_default().ledger.file_names().map(|name| keys::path(name)));
         needed.extend(foreign::files_of(&table, snapshot)?);
     }
     observer.world().count("snapshots checked", shown.len() as u64);

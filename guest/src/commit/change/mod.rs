@@ -249,15 +249,16 @@ impl<'a> Change<'a> {
 
     fn plan(&self, mut attempt: Attempt, progress: &mut Progress) -> Result<Step<Skipped>> {
         progress.is_mismatch = false;
-        if let (Some(last), Some((user, _))) = (self.request.follows, &self.request.series)
-            && attempt.history.last_commit(self.table, user)?.map(|landed| landed.identifier) != last
+        let last_commit = self.request.series.as_ref().map(|(user, _)| attempt.history.last_commit(self.table, user));
+        let last_commit = last_commit.transpose()?;
+        if let (Some(expected), Some(last)) = (self.request.follows, last_commit)
+            && last.map(|landed| landed.identifier) != expected
         {
             return Ok(Step::Finish(Skipped::Duplicate(None)));
         }
         let mut highest_identifier = None;
         if let Some((user, identifier)) = &self.request.series
-            && let Some(last) =
-                attempt.history.last_commit(self.table, user)?.filter(|last| last.identifier >= *identifier)
+            && let Some(last) = last_commit.flatten().filter(|last| last.identifier >= *identifier)
         {
             match find_earlier(self.table, user, *identifier, last)? {
                 Some(first) => {

@@ -136,7 +136,7 @@ impl Run<'_> {
         }
         self.end_leases(expiring)?;
         let floor = Floor::at(kept);
-        records::write(&table.storage, &floor.path(), &expiry)?;
+        expiry.write(&table.storage, floor)?;
         recorded.push(floor);
         self.finish(floor, expiry, references, &recorded)?;
         if retention.longer_changelog.is_some() {
@@ -194,7 +194,7 @@ impl Run<'_> {
         checksums.pop();
         checksums.extend(snapshots.iter().map(Snapshot::checksum));
         checksums.drain(..checksums.len().saturating_sub(MOST_CHECKSUMS));
-        let holds_keys = |path: &str| ledger.keys.file_names().any(|name| path.ends_with(name));
+        let holds_keys = |path: &str| ledger.file_names().any(|name| path.ends_with(name));
         let files =
             candidates.files.into_iter().filter(|(path, _)| !needed.contains(path) && !holds_keys(path)).collect();
         Ok((Expiry { first: expiring[0].id, checksums, ledger, files }, needed))
@@ -228,7 +228,7 @@ impl Run<'_> {
         let (paths, sizes): (Vec<_>, Vec<_>) =
             std::mem::take(&mut expiry.files).into_iter().filter(|(path, _)| !needed.contains(path)).unzip();
         storage.delete(&paths)?;
-        records::write(storage, &floor.finished().path(), &expiry)?;
+        expiry.write(storage, floor.finished())?;
         let stale = recorded.iter().filter(|other| **other != floor.finished());
         storage.delete(&stale.map(Floor::path).collect::<Vec<_>>())?;
         self.report.earliest = Some(floor.id);

@@ -30,6 +30,12 @@ pub struct LedgerCopy {
     pub pending: Option<String>,
 }
 
+impl LedgerCopy {
+    fn encode(&self) -> Result<Vec<u8>> {
+        records::encode(self, self.ledger.version()).map(String::into_bytes)
+    }
+}
+
 pub fn path(snapshot: &Snapshot) -> String {
     format!("{FOLDER}/{}-{:08x}", snapshot.id, snapshot.checksum())
 }
@@ -40,14 +46,14 @@ pub fn announce(table: &Table, snapshot: &Snapshot, ledger: &mut Ledger, written
     let copy = LedgerCopy { ledger: ledger.clone(), pending: Some(snapshot.delta_manifest_list.clone()) };
     let path = path(snapshot);
     written.push(path.clone());
-    table.storage.put(&path, records::to_json(&copy)?.into_bytes()).map(|()| path)
+    table.storage.put(&path, copy.encode()?).map(|()| path)
 }
 
 /// For a snapshot that has landed.
 pub fn confirm(table: &Table, snapshot: &Snapshot) -> Result<()> {
     let ledger = Note::of(snapshot)?.unwrap_or_default().ledger;
     let prunes = ledger.copies.is_some_and(|count| count.is_multiple_of(PRUNE_INTERVAL));
-    records::write(&table.storage, &path(snapshot), &LedgerCopy { ledger, pending: None })?;
+    table.storage.replace(&path(snapshot), &LedgerCopy { ledger, pending: None }.encode()?)?;
     if prunes { remove_before(table, snapshot.id) } else { Ok(()) }
 }
 
@@ -71,7 +77,7 @@ pub fn current(table: &Table, last: u64) -> Result<Vec<(u64, String, LedgerCopy)
     let mut found = Vec::new();
     for (Reverse(id), path) in listed(table)?.into_iter().filter(|(Reverse(id), _)| *id <= last) {
         let Some(bytes) = table.storage.read_one(&path)? else { continue };
-        match records::from_json::<LedgerCopy>(&path, &bytes) {
+        match records::decode::<LedgerCopy>(&path, &bytes, Ledger::NEWEST_VERSION) {
             // Its committer died while writing it, and so before the snapshot.
             Err(error) if error.kind == ErrorKind::Corrupt => {}
             Err(error) => return Err(error),

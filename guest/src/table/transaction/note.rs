@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs::Job;
 use super::keys::Keys;
-use super::records::{from_json, to_json};
+use super::records::{decode, encode};
+use super::users::UserFile;
 use crate::base::env::Id;
 use crate::base::error::{Error, Result};
 use crate::format::manifest::Entry;
@@ -30,9 +31,12 @@ pub struct Note {
 /// What every note carries on from the one before.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
-    /// The last commit of each named user.
+    /// The last commits of the named users that committed most recently.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub users: BTreeMap<String, CommitInfo>,
+    /// Those of the other users, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub user_files: Vec<UserFile>,
     #[serde(default, skip_serializing_if = "Keys::is_empty")]
     pub keys: Keys,
     /// Counts the commits that stored a copy of it.
@@ -66,15 +70,27 @@ impl Note {
     /// Other engines' snapshots have none.
     pub fn of(snapshot: &Snapshot) -> Result<Option<Self>> {
         let json = snapshot.properties.as_ref().and_then(|properties| properties.get(PROPERTY));
-        json.map(|json| from_json(&Snapshot::path(snapshot.id), json.as_bytes())).transpose()
+        json.map(|json| decode(&Snapshot::path(snapshot.id), json.as_bytes(), Ledger::NEWEST_VERSION)).transpose()
     }
 
     pub fn properties(&self) -> Result<BTreeMap<String, String>> {
-        Ok([(PROPERTY.to_owned(), to_json(self)?)].into())
+        Ok([(PROPERTY.to_owned(), encode(self, self.ledger.version())?)].into())
     }
 }
 
 impl Ledger {
+    pub const NEWEST_VERSION: u32 = 2;
+
+    /// That of a record which holds it. A reader that knows of no user files would forget their users.
+    pub fn version(&self) -> u32 {
+        if self.user_files.is_empty() { 1 } else { Self::NEWEST_VERSION }
+    }
+
+    /// The key files and user files that it needs.
+    pub fn file_names(&self) -> impl Iterator<Item = &String> {
+        self.keys.file_names().chain(self.user_files.iter().map(|file| &file.name))
+    }
+
     /// Refuses to say that a commit has landed if it may not have.
     pub fn check_certain(&self, snapshot: u64) -> Result<()> {
         if !self.doubtful.contains(&snapshot) {

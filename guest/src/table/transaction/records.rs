@@ -78,12 +78,16 @@ impl Expiry {
     pub fn read_among(table: &Table, recorded: &mut Vec<Floor>) -> Result<Option<(Floor, Self)>> {
         for _ in 0..8 {
             let Some(floor) = table.floor_among(recorded)? else { return Ok(None) };
-            if let Some((_, expiry)) = read(&table.storage, &[floor.path()])?.pop() {
-                return Ok(Some((floor, expiry)));
+            if let Some(bytes) = table.storage.read_one(&floor.path())? {
+                return Ok(Some((floor, decode(&floor.path(), &bytes, Ledger::NEWEST_VERSION)?)));
             }
             *recorded = table.recorded_floors()?;
         }
         Err(Error::conflict("snapshots expire faster than they can be read"))
+    }
+
+    pub fn write(&self, storage: &Storage, floor: Floor) -> Result<()> {
+        storage.replace(&floor.path(), encode(self, self.ledger.version())?.as_bytes())
     }
 
     /// That of the snapshot which really had this id, unless it lies too far back.
@@ -157,13 +161,21 @@ struct Version {
 }
 
 pub fn to_json(record: &impl Serialize) -> Result<String> {
-    serde_json::to_string(&Versioned { version: VERSION, record }).map_err(Error::internal)
+    encode(record, VERSION)
+}
+
+pub fn encode(record: &impl Serialize, version: u32) -> Result<String> {
+    serde_json::to_string(&Versioned { version, record }).map_err(Error::internal)
 }
 
 pub fn from_json<T: DeserializeOwned>(path: &str, json: &[u8]) -> Result<T> {
+    decode(path, json, VERSION)
+}
+
+pub fn decode<T: DeserializeOwned>(path: &str, json: &[u8], newest_version: u32) -> Result<T> {
     let damaged = |cause| Error::corrupt(path, cause);
     match serde_json::from_slice::<Version>(json).map_err(damaged)?.version {
-        VERSION => serde_json::from_slice(json).map_err(damaged),
+        version if (1..=newest_version).contains(&version) => serde_json::from_slice(json).map_err(damaged),
         newer => {
             Err(Error::unsupported(format!("{path} has version {newer}, which needs a newer lakelet")).at_path(path))
         }

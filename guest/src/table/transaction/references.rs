@@ -137,10 +137,10 @@ impl References {
         of_oldest.iter().for_each(|manifest| drop(manifests.remove(&manifest.name)));
         self.add_entries(table, manifests.into_values().collect())?;
         self.add_state(table, &newest)?;
-        self.names.extend(expiry.iter().flat_map(|(_, expiry)| expiry.ledger.keys.file_names()).cloned());
+        self.names.extend(expiry.iter().flat_map(|(_, expiry)| expiry.ledger.file_names()).cloned());
         if expiry.is_none() && oldest.id > 1 {
             for (.., copy) in copies::current(table, oldest.id - 1)? {
-                self.spared.extend(copy.ledger.keys.file_names().cloned());
+                self.spared.extend(copy.ledger.file_names().cloned());
             }
         }
         if let Some(expired) = expired.filter(|&expired| expired >= floor) {
@@ -261,7 +261,7 @@ impl References {
             let unseen = snapshot.index_manifest.iter().filter(|name| self.names.insert((*name).clone()));
             indexes.extend(unseen.map(|name| paths::manifest(name)));
             self.names.extend(snapshot.statistics.clone());
-            self.names.extend(Note::of(snapshot)?.unwrap_or_default().ledger.keys.file_names().cloned());
+            self.names.extend(Note::of(snapshot)?.unwrap_or_default().ledger.file_names().cloned());
         }
         for (path, bytes) in indexes.iter().zip(table.storage.read_all(&indexes)?) {
             self.names.extend(index::decode(path, &bytes)?.into_iter().map(|file| file.name));
