@@ -1,23 +1,18 @@
 //! Idempotency keys of the last day. The newest stand in each note, and the rest in files that it names.
-//!
-//! A file is `LKLK`, a version and its records, and a CRC-32 of all that. A record is a key's
-//! hash, its snapshot and its time, as four numbers of 64 bits. All numbers are little-endian.
 
-use std::collections::BTreeMap;
-use std::rc::Rc;
+mod cache;
+mod file;
 
 use lakelet_contract::Millis;
 use serde::{Deserialize, Serialize};
 
+pub use self::cache::KeyCache;
 use super::records::FOLDER;
 use crate::base::env::Storage;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 
-const HEAD: &[u8; 8] = b"LKLK\x01\0\0\0";
-const RECORD_BYTES: usize = 32;
 const MOST_IN_NOTE: usize = 64;
 const MOST_IN_FILE: u64 = 1 << 16;
-const MOST_CACHED: usize = 1 << 18;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Keys {
@@ -36,11 +31,10 @@ struct KeyFile {
     name: String,
     keys: u64,
     newest_millis: i64,
+    /// Whether it has version 2, whose blocks can be read on their own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    in_blocks: bool,
 }
-
-/// Files never change, so a committer reads each once.
-#[derive(Default)]
-pub struct KeyCache(BTreeMap<String, Rc<[Record]>>);
 
 pub fn path(name: &str) -> String {
     format!("{FOLDER}/keys/{name}")
@@ -76,10 +70,7 @@ impl Keys {
             }
         };
         search(&self.recent);
-        cache.0.retain(|name, _| self.file_names().any(|named| named == name));
-        if !keys.is_empty() {
-            cache.visit(storage, &self.files, search)?;
-        }
+        cache.search(storage, &self.files, &hashes, &mut search)?;
         Ok(found)
     }
 
@@ -87,7 +78,7 @@ impl Keys {
     pub fn count(&self, storage: &Storage, cache: &mut KeyCache, snapshot: u64) -> Result<usize> {
         let within = |records: &[Record]| records.iter().filter(|record| record.1 == snapshot).count();
         let mut count = within(&self.recent);
-        cache.visit(storage, &self.files, |records| count += within(records)).map(|()| count)
+        cache.visit(storage, &self.files, &mut |records| count += within(records)).map(|()| count)
     }
 
     /// Adds a commit's keys and forgets the old ones. Gives the file to store, if one is due.
@@ -117,65 +108,23 @@ impl Keys {
             count += file.keys;
             merged.push(file);
         }
-        cache
-            .visit(storage, &merged, |older| records.extend(older.iter().filter(|record| is_current(record.2, now))))?;
+        cache.visit(storage, &merged, &mut |older| {
+            records.extend(older.iter().filter(|record| is_current(record.2, now)))
+        })?;
         records.sort_unstable();
         let newest_millis = records.iter().map(|record| record.2).max().unwrap_or(now);
-        self.files.push(KeyFile { name: file_name.clone(), keys: records.len() as u64, newest_millis });
-        let file = (path(&file_name), encode(&records));
-        cache.keep(&file_name, records.into());
-        Ok(Some(file))
+        let (keys, in_blocks) = (records.len() as u64, records.len() > file::MOST_SMALL);
+        let stored = (path(&file_name), file::encode(&records, in_blocks));
+        cache.keep(&file_name, records);
+        self.files.push(KeyFile { name: file_name, keys, newest_millis, in_blocks });
+        Ok(Some(stored))
     }
-}
-
-impl KeyCache {
-    fn visit(&mut self, storage: &Storage, files: &[KeyFile], mut visit: impl FnMut(&[Record])) -> Result<()> {
-        let (known, unknown): (Vec<_>, Vec<_>) = files.iter().partition(|file| self.0.contains_key(&file.name));
-        known.into_iter().for_each(|file| visit(&self.0[&file.name]));
-        let mut unknown = unknown.into_iter().peekable();
-        while unknown.peek().is_some() {
-            let (mut names, mut keys) = (Vec::new(), 0_u64);
-            while let Some(file) = unknown.next_if(|_| keys < MOST_CACHED as u64) {
-                names.push(&file.name);
-                keys = keys.saturating_add(file.keys);
-            }
-            let paths: Vec<_> = names.iter().map(|name| path(name)).collect();
-            for (name, bytes) in names.into_iter().zip(storage.read_all(&paths)?) {
-                let records = decode(&path(name), &bytes)?;
-                visit(&records);
-                self.keep(name, records);
-            }
-        }
-        Ok(())
-    }
-
-    fn keep(&mut self, name: &str, records: Rc<[Record]>) {
-        if self.0.values().map(|records| records.len()).sum::<usize>() + records.len() <= MOST_CACHED {
-            self.0.insert(name.to_owned(), records);
-        }
-    }
-}
-
-fn encode(records: &[Record]) -> Vec<u8> {
-    let numbers = records.iter().flat_map(|&Record(hash, snapshot, millis)| [hash.0, hash.1, snapshot, millis as u64]);
-    let mut bytes: Vec<_> = HEAD.iter().copied().chain(numbers.flat_map(u64::to_le_bytes)).collect();
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes
-}
-
-fn decode(path: &str, bytes: &[u8]) -> Result<Rc<[Record]>> {
-    let checked = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body) == u32::from_le_bytes(**sum));
-    let body = checked.ok_or_else(|| Error::corrupt(path, "its checksum is wrong"))?.0;
-    let newer = || Error::unsupported(format!("{path} has a version that needs a newer lakelet")).at_path(path);
-    let record = |bytes: &[u8; RECORD_BYTES]| {
-        let number = |place: usize| u64::from_le_bytes(bytes.as_chunks().0[place]);
-        Record((number(0), number(1)), number(2), number(3) as i64)
-    };
-    Ok(body.strip_prefix(HEAD).ok_or_else(newer)?.as_chunks().0.iter().map(record).collect())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::rc::Rc;
+
     use super::*;
     use crate::base::env::MemoryStore;
     use crate::fixtures::Clock;
@@ -199,15 +148,57 @@ mod tests {
     }
 
     #[test]
-    fn version_1_stays_readable() {
-        let (golden, records) = (include_bytes!("../../../golden/keys-1.bin"), [Record(hash("hello"), 3, 4)]);
-        assert_eq!(encode(&records), golden);
-        assert_eq!(*decode("golden", golden).unwrap(), records);
-        assert!(decode("golden", &golden[1..]).is_err());
+    fn large_files_give_the_same_answers_in_parts_and_from_memory() {
+        let storage = Storage::new(Rc::new(MemoryStore::default()), Rc::new(Clock::default()));
+        let key = |number: u64| format!("key-{number}");
+        let (mut keys, mut cache) = (Keys::default(), KeyCache::default());
+        for snapshot in 0..5 {
+            let batch: Vec<_> = (snapshot * 10_000..(snapshot + 1) * 10_000).map(key).collect();
+            let file = keys.add(&storage, &mut cache, (&batch, snapshot), snapshot.to_string()).unwrap();
+            file.into_iter().for_each(|(path, bytes)| storage.put(&path, bytes).unwrap());
+        }
+        assert!(keys.files.iter().all(|file| file.in_blocks));
+        let mut warming = KeyCache::default();
+        for number in (0..60_000).step_by(97) {
+            for cache in [&mut cache, &mut warming, &mut KeyCache::default()] {
+                let found = keys.find(&storage, cache, &[key(number)]).unwrap();
+                assert_eq!(found, [(number < 50_000).then_some(number / 10_000)]);
+            }
+        }
+    }
 
-        let golden = include_str!("../../../golden/keys-1.json").trim();
-        let keys =
-            Keys { recent: records.into(), files: vec![KeyFile { name: "f".into(), keys: 5, newest_millis: 6 }] };
+    #[test]
+    fn a_key_far_from_its_likely_place_is_found() {
+        let storage = Storage::new(Rc::new(MemoryStore::default()), Rc::new(Clock::default()));
+        let (sought, count) = (hash("hello"), 20_000);
+        let records: Vec<_> = (0..count).map(|step| Record((sought.0 + step, sought.1), step + 7, 0)).collect();
+        storage.put(&path("f"), file::encode(&records, true)).unwrap();
+        let files = vec![KeyFile { name: "f".into(), keys: count, newest_millis: 0, in_blocks: true }];
+        let found = Keys { recent: Vec::new(), files }.find(&storage, &mut KeyCache::default(), &["hello".into()]);
+        assert_eq!(found.unwrap(), [Some(7)]);
+    }
+
+    #[test]
+    fn version_2_stays_readable() {
+        let golden = include_bytes!("../../../../golden/keys-2.bin");
+        let records: Vec<_> = (0..130).map(|step| Record((step, 2), 3, 4)).collect();
+        let named = KeyFile { name: "f".into(), keys: 130, newest_millis: 4, in_blocks: true };
+        assert_eq!(file::encode(&records, true), golden);
+        assert_eq!(file::decode(&named, golden).unwrap(), records);
+        // It ends with a whole block.
+        assert!(file::decode(&named, &golden[..golden.len() - 68]).is_err());
+    }
+
+    #[test]
+    fn version_1_stays_readable() {
+        let (golden, records) = (include_bytes!("../../../../golden/keys-1.bin"), [Record(hash("hello"), 3, 4)]);
+        let named = KeyFile { name: "f".into(), keys: 1, newest_millis: 6, in_blocks: false };
+        assert_eq!(file::encode(&records, false), golden);
+        assert_eq!(file::decode(&named, golden).unwrap(), records);
+        assert!(file::decode(&named, &golden[1..]).is_err());
+
+        let golden = include_str!("../../../../golden/keys-1.json").trim();
+        let keys = Keys { recent: records.into(), files: vec![KeyFile { keys: 5, ..named }] };
         assert_eq!(serde_json::to_string(&keys).unwrap(), golden);
         assert_eq!(serde_json::from_str::<Keys>(golden).unwrap(), keys);
     }
