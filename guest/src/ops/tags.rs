@@ -6,12 +6,13 @@
 use lakelet_contract::{DeleteReport, DeleteTagReport, Millis, Settings, TagInfo, TagSettings, Tags};
 
 use super::branches::branch_from;
-use crate::base::env::Id;
+use crate::base::env::{Id, ObjectInfo};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::snapshot::Snapshot;
 use crate::format::tag::{self, Tag};
 use crate::table::garbage::{Candidates, Entries};
 use crate::table::transaction::records::{self, Pin};
+use crate::table::transaction::tag_digest::TagDigest;
 use crate::table::{Point, Table, publish_own};
 
 const TRIES: usize = 4;
@@ -137,13 +138,17 @@ pub fn delete_tag(table: &Table, name: &str, settings: Settings) -> Result<Delet
 pub fn tags(table: &Table, settings: Settings) -> Result<Tags> {
     settings.parse::<()>()?;
     table.head()?;
-    Ok(Tags { tags: described(table)? })
+    Ok(Tags { tags: described(table, &listed(table)?)? })
+}
+
+fn listed(table: &Table) -> Result<Vec<ObjectInfo>> {
+    let mut files = table.storage.list(tag::FOLDER)?;
+    files.retain(|file| tag::name_of(&file.path).is_some());
+    Ok(files)
 }
 
 /// By snapshot, then by name.
-fn described(table: &Table) -> Result<Vec<TagInfo>> {
-    let mut files = table.storage.list(tag::FOLDER)?;
-    files.retain(|file| tag::name_of(&file.path).is_some());
+fn described(table: &Table, files: &[ObjectInfo]) -> Result<Vec<TagInfo>> {
     let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
     let mut tags = std::collections::BTreeMap::new();
     for (file, bytes) in files.iter().zip(table.storage.read_optional(&paths)?) {
@@ -170,7 +175,11 @@ fn describe(name: &str, tag: &Tag, modified: i64) -> TagInfo {
 pub(super) fn expire_tags(table: &Table) -> Result<Vec<DeleteReport>> {
     let mut reports = Vec::new();
     if table.schema().options.flag("tag.time-expire-enabled", true)? && check_options(table).is_ok() {
-        for tag in described(table)? {
+        let mut files = listed(table)?;
+        if let Some(digest) = TagDigest::read(table, &files)? {
+            files.retain(|file| !digest.is_alive(file, table.platform().now()));
+        }
+        for tag in described(table, &files)? {
             if tag.expires_millis.is_some_and(|end| end < table.platform().now()) {
                 match delete_tag(table, &tag.name, Settings::default()) {
                     // It is gone already, or must wait for its branch.

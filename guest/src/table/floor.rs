@@ -7,7 +7,7 @@ use super::Table;
 use crate::base::error::{Error, Result};
 use crate::format::snapshot::Snapshot;
 
-const FOLDER: &str = "_lakelet/floors";
+pub const FOLDER: &str = "_lakelet/floors";
 const UNFINISHED: &str = ".unfinished";
 const TRIES: usize = 8;
 

@@ -29,7 +29,7 @@ use lakelet_contract::{CreateSettings, Millis, OpenSettings, Settings};
 
 pub use branch::{MAIN_BRANCH, ORIGIN, branch_files, no_such_branch};
 pub use deletions::Deletions;
-pub use floor::Floor;
+pub use floor::{FOLDER as FLOORS, Floor};
 pub use head::Head;
 pub use key_bounds::KeyBounds;
 pub use losses::check_lists_are_explained;

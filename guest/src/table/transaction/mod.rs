@@ -9,6 +9,7 @@ pub mod message;
 pub mod note;
 pub mod records;
 pub mod references;
+pub mod tag_digest;
 pub mod users;
 
 use serde::{Deserialize, Serialize};

@@ -8,11 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::copies;
 use super::note::Note;
 use super::records::{self, Expiry, Pin};
-use crate::base::env::Id;
+use super::tag_digest::{self, TagDigest};
+use crate::base::env::{Id, ObjectInfo};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::manifest::{Entry, Manifest};
 use crate::format::snapshot::{Snapshot, numbered};
-use crate::format::{index, paths, tag};
+use crate::format::tag::{self, Tag};
+use crate::format::{index, paths};
 use crate::model::schema::Layout;
 use crate::table::{Scope, Table, branch_files};
 
@@ -25,6 +27,8 @@ pub struct References {
     names: BTreeSet<String>,
     /// Those of pins, of unfinished branches and of snapshot files below the earliest, which prove no commit.
     spared: BTreeSet<String>,
+    /// The hashes of further names, in rising order, which a digest of tags has given.
+    digested: Vec<u64>,
     owners: BTreeSet<Id>,
     /// The lists of the snapshots whose live files are in `names`.
     states: BTreeSet<[String; 2]>,
@@ -41,7 +45,9 @@ impl References {
     }
 
     pub fn contains(&self, path: &str) -> bool {
-        [&self.names, &self.spared].iter().any(|names| names.contains(paths::file_name(path)))
+        let name = paths::file_name(path);
+        [&self.names, &self.spared].iter().any(|names| names.contains(name))
+            || !self.digested.is_empty() && self.digested.binary_search(&tag_digest::hash(name)).is_ok()
     }
 
     /// The transactions that have a file in use or in a manifest, and so are committed.
@@ -55,7 +61,7 @@ impl References {
         self.gather_from(table, true)
     }
 
-    /// Like `gather`, but without the snapshots of this handle's branch.
+    /// Like `gather`, but without the snapshots of this handle's branch. It serves `contains`, and not `owners`.
     pub fn gather_beside_log(&mut self, table: &Table) -> Result<()> {
         self.gather_from(table, false)
     }
@@ -100,11 +106,37 @@ impl References {
         for (_, pin) in records::read::<Pin>(&table.storage, &listed(table, records::PINS)?)? {
             self.spare(table, &pin.snapshot, false)?;
         }
-        let mut tags = listed(table, tag::FOLDER)?;
-        tags.retain(|path| tag::name_of(path).is_some());
-        for group in tags.chunks(SNAPSHOTS_AT_ONCE) {
-            for (path, bytes) in group.iter().zip(table.storage.read_all(group)?) {
-                self.add_state(table, &Snapshot::parse(path, &bytes)?).map_err(|error| of_tag(error, table, path))?;
+        let mut tags = table.storage.list(tag::FOLDER)?;
+        tags.retain(|file| tag::name_of(&file.path).is_some());
+        if !with_log && let Some(mut digest) = TagDigest::read(table, &tags)? {
+            tags.retain(|file| !digest.knows(file));
+            let latest = if tags.is_empty() { i64::MIN } else { TagDigest::settled_millis(table)? };
+            let settled: Vec<_> = tags.extract_if(.., |file| file.modified <= latest).collect();
+            if !settled.is_empty() {
+                // Later expiries ask about other partitions.
+                let mut whole = Self::default();
+                whole.add_tags(table, &settled, &mut |file, tag| {
+                    digest.add_tag(file, tag.expires_millis(file.modified))
+                })?;
+                digest.store(table, &mut whole.names.iter());
+            }
+            self.digested = digest.files;
+        }
+        self.add_tags(table, &tags, &mut |_, _| {})
+    }
+
+    fn add_tags(
+        &mut self,
+        table: &Table,
+        files: &[ObjectInfo],
+        visit: &mut dyn FnMut(&ObjectInfo, &Tag),
+    ) -> Result<()> {
+        for group in files.chunks(SNAPSHOTS_AT_ONCE) {
+            let paths: Vec<_> = group.iter().map(|file| file.path.clone()).collect();
+            for (file, bytes) in group.iter().zip(table.storage.read_all(&paths)?) {
+                let tag = Tag::parse(&file.path, &bytes)?;
+                self.add_state(table, &tag.snapshot).map_err(|error| of_tag(error, table, &file.path))?;
+                visit(file, &tag);
             }
         }
         Ok(())
