@@ -92,7 +92,7 @@ impl tables::GuestTable for Table {
     }
 
     fn arrow_schema(&self) -> Result<Vec<u8>> {
-        self.head()?;
+        self.recent_head()?;
         Ok(write_ipc(&arrow_schema(&self.schema_for_writers()?.fields), &[])?)
     }
 

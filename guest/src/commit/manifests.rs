@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::publisher::Kind;
 use crate::base::env::Id;
 use crate::base::error::Result;
 use crate::format::index::{self, IndexFile};
@@ -12,6 +13,10 @@ use crate::table::Table;
 
 /// Entries held before those of a compaction are written out.
 const MERGE_ENTRIES: usize = 100_000;
+
+/// A compaction also joins so many manifests below this size. Each would cost every new writer a request.
+const FEWEST_TINY: usize = 4;
+const TINY_BYTES: u64 = 16 << 10;
 
 pub struct ManifestWriter<'a> {
     pub table: &'a Table,
@@ -110,7 +115,7 @@ impl ManifestWriter<'_> {
 
     /// Manifests with the same live files, and fewer of them if that is due by the options of Java's
     /// `ManifestFileMerger`.
-    pub fn compact(&mut self, manifests: &[Manifest]) -> Result<Vec<Manifest>> {
+    pub fn compact(&mut self, manifests: &[Manifest], kind: Kind) -> Result<Vec<Manifest>> {
         let is_small = |manifest: &&Manifest| manifest.size < self.options.target_bytes;
         let untidy = manifests.iter().filter(|manifest| manifest.deleted > 0 || is_small(manifest));
         let untidy_bytes = untidy.clone().fold(0_u64, |bytes, manifest| bytes.saturating_add(manifest.size));
@@ -118,10 +123,15 @@ impl ManifestWriter<'_> {
             0
         } else {
             let tail = &manifests[manifests.len() - manifests.iter().rev().take_while(is_small).count()..];
-            if tail.len() < self.options.merge_min_count.max(2) {
+            let tiny = tail.iter().rev().take_while(|manifest| manifest.size < TINY_BYTES).count();
+            let is_unset = self.layout.schema.options.text("manifest.merge-min-count").is_none();
+            if tail.len() >= self.options.merge_min_count.max(2) {
+                manifests.len() - tail.len() + self.worth_keeping(tail)
+            } else if matches!(kind, Kind::Compact) && is_unset && tiny >= FEWEST_TINY {
+                manifests.len() - tiny
+            } else {
                 return Ok(manifests.to_vec());
             }
-            manifests.len() - tail.len() + self.worth_keeping(tail)
         };
         Ok([&manifests[..start], &self.rewrite(&manifests[start..], start == 0)?].concat())
     }

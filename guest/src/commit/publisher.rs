@@ -30,7 +30,7 @@ use crate::write::Start;
 const VANISHED_TRIES: u32 = 3;
 
 /// How old the last look at the table may be when a snapshot is published.
-const FRESH_NANOS: u64 = 1_000_000_000;
+pub const FRESH_NANOS: u64 = 1_000_000_000;
 
 /// What to do on top of a given head.
 pub enum Step<T> {
@@ -144,6 +144,11 @@ impl Publisher {
         self.first_head = start.head_if_fresh(&self.table);
         self.first_look = self.first_head.as_ref().map(|_| start.tick);
         self.failed_flushes = start.failed_flushes;
+    }
+
+    /// Makes the first attempt on a head that was the newest a moment ago.
+    pub fn start_on(&mut self, head: &Head) {
+        self.first_head = Some(head.clone());
     }
 
     /// Afterwards `take_unused` has the files that can go.
@@ -324,9 +329,8 @@ impl Publisher {
 
     /// Waits until the files are durable, and says whether the schema is still the newest. Fails if the table is gone.
     fn flush_if_current(&mut self, layout: &Layout, head: &Head, draft: &Draft) -> Result<bool> {
-        // The writer's own look still shows that the table stands. Without a second, the ledger's copy fits among the
-        // six requests that an edge function may have open.
-        let (table, earlier) = (&self.table, self.first_look.take().filter(|_| draft.changes_ledger()));
+        // The writer's own look may still show that the table stands.
+        let (table, earlier) = (&self.table, self.first_look.take());
         let asked = earlier.unwrap_or_else(|| table.platform().ticks());
         let is_unchanged = earlier.is_some() && table.storage.read_one(&Schema::path(layout.schema.id + 1))?.is_none();
         // This check overlaps with the uploads, so it adds no wait.
@@ -368,7 +372,11 @@ impl Publisher {
         let changelog_list = (!changelog.is_empty()).then(|| writer.write_list(&changelog)).transpose()?;
         let index = draft.index.as_ref().map(|files| writer.write_index(files)).transpose()?;
         let inherited = self.table.manifests(head)?;
-        let base = if draft.purges_manifests { writer.rewrite(&inherited, true) } else { writer.compact(&inherited) }?;
+        let base = if draft.purges_manifests {
+            writer.rewrite(&inherited, true)
+        } else {
+            writer.compact(&inherited, draft.kind)
+        }?;
         let base_list = writer.write_list(&base)?;
 
         let parent = head.0.clone().unwrap_or_default();

@@ -17,7 +17,7 @@ use crate::table::transaction::note::Note;
 use crate::table::{Point, Scope, Table};
 
 pub fn describe(table: &Table) -> Result<Description> {
-    let head = table.head()?;
+    let (head, _) = table.recent_head()?;
     let schema = table.schema();
     let column = |field: &Field| Column {
         name: field.name.clone(),

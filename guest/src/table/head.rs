@@ -28,11 +28,17 @@ impl Table {
     /// The newest snapshot as of some moment in this call, once no rename can replace it. Also brings `schema` up to
     /// date.
     pub fn head(&self) -> Result<Head> {
+        self.find_head(false)
+    }
+
+    /// With `trusts_open`, the schemas and the hint that were read on opening are not read again.
+    pub(super) fn find_head(&self, mut trusts_open: bool) -> Result<Head> {
+        self.recent.forget();
         if !self.stored.get() {
             return Ok(Head(None));
         }
         for _ in 0..TRIES {
-            let head = self.newest()?;
+            let head = self.newest(std::mem::take(&mut trusts_open))?;
             if self.is_final(&head)? {
                 return Ok(head);
             }
@@ -40,12 +46,16 @@ impl Table {
         Err(Error::conflict("snapshots expire or are replaced faster than they can be read"))
     }
 
-    fn newest(&self) -> Result<Head> {
+    fn newest(&self, trusts_open: bool) -> Result<Head> {
         let start = self.newest_snapshot_seen.get().max(1);
-        let news = [Schema::path(self.schema().id + 1), LATEST_HINT.into()];
-        let mut files = self.read_if_standing(&[&news[..], &window_paths(start..=start + 1)].concat())?;
-        let window = self.parse_window(start, files.split_off(news.len()))?;
-        let (hint, next_schema) = (files.pop().flatten(), files.pop().flatten());
+        let (window, hint, next_schema) = if trusts_open {
+            (self.snapshots(start..=start + 1)?, Some(self.newest_snapshot_seen.get()), None)
+        } else {
+            let news = [Schema::path(self.schema().id + 1), LATEST_HINT.into()];
+            let mut files = self.read_if_standing(&[&news[..], &window_paths(start..=start + 1)].concat())?;
+            let window = self.parse_window(start, files.split_off(news.len()))?;
+            (window, files.pop().flatten().as_deref().and_then(parse_hint), files.pop().flatten())
+        };
         let answer = self.storage.latest_snapshot("main")?;
         if !matches!(answer, CatalogAnswer::Unmanaged) {
             self.renames.rule_out();
@@ -54,7 +64,6 @@ impl Table {
             CatalogAnswer::Snapshot(json) => Some(Snapshot::parse("the catalog's snapshot", &json)?),
             CatalogAnswer::Empty => None,
             CatalogAnswer::Unmanaged => {
-                let hint = hint.as_deref().and_then(parse_hint);
                 let newest = self.newest_from(match hint {
                     Some(hint) if hint > start => self.snapshots(hint..=hint + 1)?,
                     // Without a hint, only a listing shows whether the snapshots go on after a gap.

@@ -13,6 +13,7 @@ mod losses;
 mod point;
 mod publish;
 pub mod read;
+mod recent;
 mod renames;
 mod schemas;
 mod scope;
@@ -39,6 +40,7 @@ pub use renames::{is_foreign, other_engine_millis};
 pub use scope::Scope;
 pub use spans::{Span, overlap};
 
+use self::recent::Recent;
 use self::renames::Renames;
 use crate::base::env::{Platform, Retry, Storage};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -79,6 +81,7 @@ pub struct State {
     cache: RefCell<files::Cache>,
     location: Option<String>,
     renames: Renames,
+    recent: Recent,
 }
 
 pub type Fingerprint = (u64, u64);
@@ -130,6 +133,7 @@ impl Table {
             last_time: Cell::new((0, 0)),
             cache: RefCell::default(),
             renames: Renames::new(location.as_deref(), is_locked),
+            recent: Recent::default(),
             location,
         });
         Self { state, ignores_live_writers: false }
@@ -148,7 +152,7 @@ impl Table {
     }
 
     pub fn open(storage: Storage, settings: Settings) -> Result<Self> {
-        let OpenSettings { branch, location, locked } = settings.parse()?;
+        let OpenSettings { branch, location, locked, max_age } = settings.parse()?;
         let branch = branch.filter(|name| name != MAIN_BRANCH);
         branch.iter().try_for_each(|name| check_name("branch", name))?;
         let storage = storage.on_branch(branch.as_deref());
@@ -170,6 +174,7 @@ impl Table {
         let table =
             Self::new(storage, parse_schema(schemas.len() as u64 - 1, newest)?, fingerprint, true, (location, locked));
         table.saw_snapshot(hint.unwrap_or(0));
+        table.recent.allow(max_age, hint.map(|_| table.platform().ticks()));
         if schemas.len() as u64 == SCHEMAS_PROBED {
             table.load_newest_schema()?;
         }

@@ -50,7 +50,8 @@ impl Pipeline {
     pub fn begin(setup: Rc<Setup>) -> Result<Self> {
         let table = &setup.table;
         let storage_nanos_before = table.storage.nanos();
-        let (id, start) = (Id::random(&**table.platform()), Start::at(table, table.head()?));
+        let (id, (head, tick)) = (Id::random(&**table.platform()), table.recent_head()?);
+        let start = Start { tick, ..Start::at(table, head) };
         let mut buffer = WriteBuffer::new(setup.clone(), id, id.to_string(), start.clone());
         buffer.lease = Some(LeaseKeeper::new(&table.storage, id, setup.ttl));
         let Setup { layout, sort_by, runner, memory, budget, .. } = &*setup;

@@ -54,7 +54,10 @@ impl OpenTable {
                 Some(Definition { columns, settings }) => {
                     tables.call_create(store, location, columns, &[&settings.pairs[..], &opening].concat())
                 }
-                None => tables.call_open(store, location, &opening),
+                None => {
+                    let max_age = sandbox.options.max_age.map(|age| ("max-age".to_owned(), age.to_owned()));
+                    tables.call_open(store, location, &[&opening[..], max_age.as_slice()].concat())
+                }
             }
         })?;
         Ok(Self { instance, table, generation })

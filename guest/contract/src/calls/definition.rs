@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::declare::{Topic, calls, reports, settings};
-use crate::{Blocks, CompactReport, InsertEffect, MatchColumns, Names, Repeated, SnapshotInfo, Step, TableOptions};
+use crate::{
+    Blocks, CompactReport, InsertEffect, MatchColumns, Millis, Names, Repeated, SnapshotInfo, Step, TableOptions,
+};
 
 pub(super) const TOPIC: Topic = Topic { title: "Defining a table", calls: CALLS, settings: SETTINGS, reports: REPORTS };
 
@@ -85,6 +87,9 @@ settings! {
         /// Says that the store publishes under a lock which Java's writers take too, so that on an object store no
         /// commit need wait out their renames. The host gives it.
         pub locked: bool = "locked",
+        /// For so long, one look at the table serves `describe`, `arrow-schema` and the start of a write. A commit
+        /// never rests on it. The default is 0.
+        pub max_age: Option<Millis> = "max-age",
     }
 
     /// What may stand among the changes to a table's definition.

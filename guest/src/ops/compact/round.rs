@@ -8,7 +8,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::MAX_INSTANCE_BUDGET;
 use crate::base::worker::{JobKind, Ticket};
 use crate::commit::live_writers::{LiveWriters, is_refusal};
-use crate::commit::publisher::{Attempt, Draft, Kind, Outcome, Publisher, Step};
+use crate::commit::publisher::{Attempt, Draft, FRESH_NANOS, Kind, Outcome, Publisher, Step};
 use crate::commit::validate;
 use crate::format::index::{DELETION_VECTORS, IndexFile};
 use crate::format::manifest::{BucketId, Entry};
@@ -32,7 +32,7 @@ struct Bucket {
 impl Compaction<'_> {
     /// Gives the buckets whose results were dropped and are worth making again, and those left to a claim.
     pub(super) fn round(&mut self, head: &Head, only: Option<&BTreeSet<BucketId>>) -> Result<BTreeSet<BucketId>> {
-        let layout = self.table.writable_layout()?;
+        let (layout, began) = (self.table.writable_layout()?, self.table.platform().ticks());
         let policy = Policy::new(&layout, self.urgency, self.table.platform().now())?;
         let mut buckets = buckets_at(self.table, &layout, head, &self.scope)?;
         let fresh = buckets
@@ -58,6 +58,9 @@ impl Compaction<'_> {
         let mut valid = Vec::new();
         let mut publisher = Publisher::new(self.table, &[Transaction::empty(header)], self.resources.timeout)?;
         publisher.indexes.workspace = self.resources.workspace.clone();
+        if self.urgency == Urgency::AfterWrite && self.table.platform().nanos_since(began) < FRESH_NANOS {
+            publisher.start_on(head);
+        }
         let (mut engine_check, mut faults) = (publisher.engine_check.take().unwrap_or_default(), BTreeMap::new());
         let outcome = publisher.run(|attempt| {
             valid = self.still_valid(&attempt, &header, &buckets, &done)?;
