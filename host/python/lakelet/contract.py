@@ -85,6 +85,9 @@ class OpenSettings(TypedDict, total=False):
     locked: bool | None
     """Says that the store publishes under a lock which Java's writers take too, so that on an
     object store no commit need wait out their renames. The host gives it."""
+    max_age: Duration | None
+    """For so long, one look at the table serves `describe`, `arrow-schema` and the start of a
+    write. A commit never rests on it. The default is 0."""
 
 
 class AlterSettings(TypedDict, total=False):

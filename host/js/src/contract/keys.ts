@@ -30,6 +30,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["location", ["location", "value"]],
   ["locked", ["locked", "value"]],
   ["matchColumns", ["match-columns", "value"]],
+  ["maxAge", ["max-age", "value"]],
   ["maxBytes", ["max-bytes", "value"]],
   ["maxFiles", ["max-files", "value"]],
   ["memory", ["memory", "value"]],

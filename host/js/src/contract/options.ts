@@ -66,6 +66,11 @@ export interface OpenOptions {
    * need wait out their renames. The host gives it.
    */
   locked?: boolean;
+  /**
+   * For so long, one look at the table serves `describe`, `arrow-schema` and the start of a write. A commit never
+   * rests on it. The default is 0.
+   */
+  maxAge?: Duration;
 }
 
 /** What may stand among the changes to a table's definition. */

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::{Args, ValueHint};
-use lakelet::contract::{Millis, Size};
+use lakelet::contract::Size;
 use lakelet::input::Format;
 
 use super::{Compacting, InputFlags, LiveWriter, MissingColumns, Resources, Retrying, Target, values};
