@@ -128,14 +128,19 @@ def test_no_merge_may_change_a_partition_column(lakelet, table):
     assert (error["option"], table.snapshot_ids()) == ("merge-engine", [])
 
 
-def test_more_keys_than_memory_holds(lakelet, java, table):
+@pytest.mark.parametrize("phases", [1, 2])
+def test_more_keys_than_memory_holds(lakelet, java, table, phases):
     lakelet.create(table, Definition("id INT, p INT, n INT", "id", "p"))
     chance, expected = random.Random(1), {}
     for turn in range(2):
         ids = [chance.randrange(20_000) for _ in range(30_000)]
         partitions = [chance.randrange(4) for _ in ids]
         file = lakelet.save(pa.table({"id": ids, "p": partitions, "n": [turn] * len(ids)}))
-        lakelet.run("write", table, file, "--memory=2MiB")
+        if phases == 1:
+            lakelet.run("write", table, file, "--memory=2MiB")
+        else:
+            lakelet.run("prepare", table, file, f"--out=message-{turn}")
+            lakelet.run("commit", table, f"message-{turn}", "--memory=2MiB")
         expected |= {key: row(key, p, turn) for key, p in zip(ids, partitions, strict=True)}
     assert_same_rows(java.rows(table), expected.values())
     assert metadata.strays(table) == []

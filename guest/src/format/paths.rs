@@ -15,7 +15,7 @@ use crate::model::schema::{Layout, POSTPONED, STAGED};
 use crate::model::types::TypeKind;
 use crate::rows::convert::to_text;
 
-const STAGED_FOLDER: &str = "_lakelet/staged";
+pub const STAGED_FOLDER: &str = "_lakelet/staged";
 const NANOS_IN_SECOND: i128 = 1_000_000_000;
 
 pub fn manifest(name: &str) -> String {

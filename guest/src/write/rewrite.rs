@@ -51,10 +51,4 @@ impl Rewriter {
     pub fn write(&mut self, columns: Vec<ArrayRef>, buckets: Option<Vec<i32>>) -> Result<()> {
         self.0.write(columns, buckets)
     }
-
-    /// The files of all rows so far, ready to be read.
-    pub fn flush(&mut self) -> Result<Vec<Entry>> {
-        self.0.drain()?;
-        self.0.setup.table.storage.flush().map(|()| self.0.files.entries.clone())
-    }
 }

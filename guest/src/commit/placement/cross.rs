@@ -1,7 +1,6 @@
 //! Cross-partition upserts: replays the staged rows in order, against where their keys live in the parent snapshot.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -11,6 +10,7 @@ use arrow_select::take::take_arrays;
 use parquet::bloom_filter::Sbbf;
 
 use super::locations::{FullKey, KeyHash, KeyLocations, Location};
+use super::spill::{Record, Spill};
 use super::{Placed, Work, appended_since};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::commit::publisher::Attempt;
@@ -20,13 +20,14 @@ use crate::format::paths::{bucket_folder, partition_values};
 use crate::model::datum;
 use crate::model::schema::{EngineKind, EngineOptions, Growth, Layout};
 use crate::rows::sort_merge::{DELETE, retracts};
-use crate::table::read::{BATCH_BYTES, FileRows, Projection, visit_columns};
+use crate::table::read::visit_columns;
 use crate::table::{Head, Scope};
-use crate::write::assign::BucketSizes;
-use crate::write::{Partitions, Rewriter, Workspace, rewrite};
+use crate::write::assign::{BucketSizes, ByHash};
+use crate::write::{Partitions, Rewriter, Rewritten, Workspace, rewrite};
 
 const BYTES_PER_KEY: u64 = 256;
-const BYTES_PER_OPEN_FILE: u64 = 1 << 20;
+/// Bounds what a false count of rows can make us allocate.
+const MOST_SLOTS: u64 = 1 << 16;
 
 /// Files that are right for any snapshot in which our keys live where they do in `head`.
 pub(super) struct Replayed {
@@ -51,49 +52,141 @@ pub(super) fn place(
 }
 
 fn replay(work: &Work, attempt: &mut Attempt, staged: &[Entry]) -> Result<Replayed> {
-    let (table, layout, memory) = (work.table, attempt.layout, work.workspace.own_memory());
+    let memory = work.workspace.own_memory();
     // In one phase, the files may still be on their way.
-    table.storage.flush()?;
+    work.table.storage.flush()?;
     let rows = staged.iter().map(|entry| entry.file.rows).fold(0, u64::saturating_add);
-    let mut keys = Sbbf::new_with_num_of_bytes(rows.saturating_mul(4).min(memory / 16) as usize);
-    let (landed, index) = remaining(work, layout, attempt.head)?;
-    let (key, mut router) = (FullKey::of(layout), Router::new(layout, work.replaced, &landed)?);
-    let key_fields: Vec<_> = key.places.iter().map(|&place| layout.fields()[place].clone()).collect();
-    let keys_only = Projection::new(table, layout, &key_fields, Default::default())?;
-    let whole_rows = Projection::new(table, layout, layout.fields(), Default::default())?;
-
-    let mut feed = |rewriter: &mut Rewriter| {
-        for group in groups(staged, memory) {
-            let files = keys_only.open(group.iter().map(|(entry, _)| Entry::clone(entry)).collect())?;
-            let read = |projection: &Projection, visit: &mut dyn FnMut(Vec<ArrayRef>) -> Result<()>| {
-                for (file, (_, rows)) in files.iter().zip(&group) {
-                    let mut reader =
-                        FileRows::new(projection, file.clone(), Some(std::slice::from_ref(rows)), BATCH_BYTES)?;
-                    while let Some(columns) = reader.next_columns(projection)? {
-                        visit(columns)?;
-                    }
-                }
-                Ok::<_, Error>(())
-            };
-            let mut locations = KeyLocations::new(table, layout, &key);
-            read(&keys_only, &mut |columns| locations.seek(&columns, &mut |_| true))?;
-            locations.of.keys().for_each(|key| keys.insert(&key.0));
-            locations.find(&landed, &index, &mut router.partitions)?;
-            locations.find_in_own(&rewriter.flush()?, &mut router.partitions)?;
-            read(&whole_rows, &mut |mut columns| {
-                columns.drain(layout.fields().len()..columns.len() - 1);
-                let hashes = key.hashes(&key.places.iter().map(|&place| columns[place].clone()).collect::<Vec<_>>())?;
-                let routes = router.route(&columns, &hashes, &mut locations)?;
-                router.write(&columns, &routes, rewriter)
-            })?;
-        }
-        Ok(())
+    let slots = rows.div_ceil(memory / BYTES_PER_KEY).clamp(1, MOST_SLOTS);
+    let mut replay = Replay {
+        work,
+        layout: attempt.layout,
+        staged,
+        slots,
+        rows_per_slot: rows.div_ceil(slots).max(1),
+        keys: Sbbf::new_with_num_of_bytes(rows.saturating_mul(4).min(memory / 16) as usize),
+        rows: Spill::new(work, slots),
+        homes: Spill::new(work, slots),
+        routes: Spill::new(work, slots),
     };
-    let workspace = Workspace { memory: memory / 2, ..work.workspace.clone() };
-    let rewritten = rewrite(table, layout, (work.owner, attempt.head), &workspace, &mut feed)?;
-    attempt.written.extend(rewritten.paths);
-    let files = Placed { entries: rewritten.entries, changelog: rewritten.changelog, hashes: Vec::new() };
-    Ok(Replayed { head: attempt.head.clone(), keys, rows, files })
+    let rewritten = replay.run(attempt.head);
+    replay.drop_keys();
+    replay.routes.discard();
+    let Rewritten { entries, changelog, paths } = rewritten?;
+    attempt.written.extend(paths);
+    let files = Placed { entries, changelog, hashes: Vec::new() };
+    Ok(Replayed { head: attempt.head.clone(), keys: replay.keys, rows, files })
+}
+
+/// A row's fate depends only on its key. So the keys are dealt into slots that each fit in memory, and every file is
+/// read a fixed number of times, however many rows there are.
+struct Replay<'a> {
+    work: &'a Work<'a>,
+    layout: &'a Layout,
+    staged: &'a [Entry],
+    slots: u64,
+    rows_per_slot: u64,
+    keys: Sbbf,
+    /// By key: each staged row's key, number, partition and kind.
+    rows: Spill,
+    /// By key: where the table has the keys that may be ours.
+    homes: Spill,
+    /// By the row's number.
+    routes: Spill,
+}
+
+impl Replay<'_> {
+    fn run(&mut self, head: &Head) -> Result<Rewritten> {
+        let (&Work { table, owner, workspace, replaced }, layout) = (self.work, self.layout);
+        let (landed, index) = remaining(self.work, layout, head)?;
+        let (key, mut router) = (FullKey::of(layout), Router::new(layout, replaced, &landed)?);
+        let mut sought = KeyLocations::new(table, layout, &key);
+        self.deal_rows(&key, &mut sought, &mut router.partitions)?;
+        sought.visit(&landed, &index, &mut router.partitions, &mut |key, Location { partition, bucket, .. }| {
+            if !self.keys.check(&key.0) {
+                return Ok(());
+            }
+            self.homes.push(key.1 % self.slots, [key.0, key.1, partition.into(), bucket as u64])
+        })?;
+        (0..self.slots).try_for_each(|slot| self.route(slot, &mut router))?;
+        self.drop_keys();
+        let workspace = Workspace { memory: workspace.own_memory() / 2, ..workspace.clone() };
+        rewrite(table, layout, (owner, head), &workspace, &mut |rewriter| self.write(&router, rewriter))
+    }
+
+    fn deal_rows(&mut self, key: &FullKey, sought: &mut KeyLocations, partitions: &mut Partitions) -> Result<()> {
+        let (layout, mut places, mut number) = (self.layout, key.places.clone(), 0);
+        places.extend(layout.partition.iter().filter(|place| !key.places.contains(place)));
+        visit_columns(self.work.table, layout, (self.staged.to_vec(), Default::default()), &places, &mut |columns| {
+            sought.widen(&columns)?;
+            // Only the partition's columns are looked at.
+            let mut whole = vec![columns[0].clone(); layout.fields().len()];
+            places.iter().zip(&columns).for_each(|(&place, column)| whole[place] = column.clone());
+            let kinds = columns[places.len()].as_primitive::<Int8Type>().values();
+            for ((key, partition), &kind) in
+                key.hashes(&columns)?.into_iter().zip(partitions.of(layout, &whole)?).zip(kinds)
+            {
+                self.keys.insert(&key.0);
+                self.rows.push(
+                    key.1 % self.slots,
+                    [key.0, key.1, number, u64::from(partition) << 8 | u64::from(kind as u8)],
+                )?;
+                number += 1;
+            }
+            Ok(())
+        })
+    }
+
+    fn route(&mut self, slot: u64, router: &mut Router) -> Result<()> {
+        let mut locations = ByHash::<KeyHash, Option<Location>>::default();
+        // Which of the table's keys are ours is known only from the rows.
+        self.rows.visit(slot, &mut |[high, low, ..]| {
+            locations.insert((high, low), None);
+            Ok(())
+        })?;
+        self.homes.visit(slot, &mut |[high, low, partition, bucket]| {
+            let home = Location { partition: partition as u32, bucket: bucket as i32, is_live: true };
+            locations.get_mut(&(high, low)).into_iter().for_each(|known| *known = Some(home));
+            Ok(())
+        })?;
+        self.rows.visit(slot, &mut |[high, low, row, both]| {
+            let partition = (both >> 8) as u32;
+            let sent = router.route(high, (both as i8, partition), locations.entry((high, low)).or_default())?;
+            sent.into_iter().flatten().try_for_each(|(kind, to)| {
+                let kind = u64::from(to.partition != partition) << 8 | u64::from(kind as u8);
+                let slot = (row / self.rows_per_slot).min(self.slots - 1);
+                self.routes.push(slot, [row, kind, to.partition.into(), to.bucket as u64])
+            })
+        })
+    }
+
+    fn drop_keys(&mut self) {
+        for spill in [&mut self.rows, &mut self.homes] {
+            std::mem::replace(spill, Spill::new(self.work, 0)).discard();
+        }
+    }
+
+    fn write(&self, router: &Router, rewriter: &mut Rewriter) -> Result<()> {
+        let (places, files): (Vec<_>, _) = ((0..self.layout.fields().len()).collect(), self.staged.to_vec());
+        let (mut waiting, mut slots, mut first) = (VecDeque::<Record>::new(), 0..self.slots, 0);
+        visit_columns(self.work.table, self.layout, (files, Default::default()), &places, &mut |columns| {
+            let (end, mut routes) = (first + columns[0].len() as u64, Vec::new());
+            loop {
+                while let Some([row, kind, partition, bucket]) = waiting.pop_front_if(|route| route[0] < end) {
+                    let to = Location { partition: partition as u32, bucket: bucket as i32, is_live: true };
+                    routes.push(Route { row: (row - first) as u32, kind: kind as i8, to, is_moved: kind >> 8 == 1 });
+                }
+                let Some(slot) = waiting.is_empty().then(|| slots.next()).flatten() else { break };
+                self.routes.visit(slot, &mut |route| {
+                    waiting.push_back(route);
+                    Ok(())
+                })?;
+                // A stable sort keeps a moved key's delete before its insert.
+                waiting.make_contiguous().sort_by_key(|route| route[0]);
+            }
+            first = end;
+            router.write(&columns, &routes, rewriter)
+        })
+    }
 }
 
 /// The live files that the commit does not overwrite, and their deletion vectors.
@@ -105,24 +198,6 @@ fn remaining(work: &Work, layout: &Layout, head: &Head) -> Result<(Vec<Entry>, V
     })?;
     let has_vectors = EngineOptions::new(&layout.schema)?.deletion_vectors;
     Ok((files, if has_vectors { work.table.index_files(head)? } else { Vec::new() }))
-}
-
-/// The staged rows in order, in groups whose keys fit in memory.
-fn groups(staged: &[Entry], memory: u64) -> Vec<Vec<(&Entry, Range<usize>)>> {
-    let (most_rows, most_files) = (memory / BYTES_PER_KEY, (memory / BYTES_PER_OPEN_FILE).max(4) as usize);
-    let (mut groups, mut room) = (Vec::<Vec<_>>::new(), 0);
-    for entry in staged {
-        let mut start = 0;
-        while start < entry.file.rows {
-            let mut group = groups.pop_if(|group| room > 0 && group.len() < most_files).unwrap_or_default();
-            room = if group.is_empty() { most_rows } else { room };
-            let end = entry.file.rows.min(start + room);
-            group.push((entry, start as usize..end as usize));
-            groups.push(group);
-            (room, start) = (room - (end - start), end);
-        }
-    }
-    groups
 }
 
 impl Replayed {
@@ -189,32 +264,27 @@ impl<'a> Router<'a> {
         self.bucket_sizes.entry(partition).or_insert_with(|| BucketSizes::new(self.growth))
     }
 
-    fn route(&mut self, columns: &[ArrayRef], keys: &[KeyHash], locations: &mut KeyLocations) -> Result<Vec<Route>> {
-        let kinds = columns[columns.len() - 1].as_primitive::<Int8Type>().values();
-        let named = self.partitions.of(self.layout, columns)?;
-        let mut routes = Vec::with_capacity(keys.len());
-        for (row, ((key, &kind), partition)) in (0..).zip(keys.iter().zip(kinds).zip(named)) {
-            let location = locations.of.entry(*key).or_default();
-            let mut send =
-                |kind, to: Location| routes.push(Route { row, kind, to, is_moved: to.partition != partition });
-            let to = match (*location, self.engine) {
-                (None, _) if retracts(kind) => continue,
-                (Some(old), _) if old.partition == partition => old,
-                (Some(old), EngineKind::PartialUpdate | EngineKind::Aggregation) => self.may_keep(old)?,
-                (Some(old), EngineKind::FirstRow) => {
-                    self.may_keep(old)?;
-                    continue;
-                }
-                (Some(old), EngineKind::Deduplicate) if retracts(kind) => old,
-                (left, _) => {
-                    left.filter(|old| old.is_live).into_iter().for_each(|old| send(DELETE, old));
-                    Location { partition, bucket: self.sizes(partition).choose(key.0 as i32), is_live: true }
-                }
-            };
-            send(kind, to);
-            *location = Some(Location { is_live: !retracts(kind), ..to });
-        }
-        Ok(routes)
+    /// The kinds and places in which a row is written. `location` is where its key is, before and after.
+    fn route(
+        &mut self,
+        hash: u64,
+        (kind, partition): (i8, u32),
+        location: &mut Option<Location>,
+    ) -> Result<[Option<(i8, Location)>; 2]> {
+        let mut deletion = None;
+        let to = match (*location, self.engine) {
+            (None, _) if retracts(kind) => return Ok([None; 2]),
+            (Some(old), _) if old.partition == partition => old,
+            (Some(old), EngineKind::PartialUpdate | EngineKind::Aggregation) => self.may_keep(old)?,
+            (Some(old), EngineKind::FirstRow) => return self.may_keep(old).map(|_| [None; 2]),
+            (Some(old), EngineKind::Deduplicate) if retracts(kind) => old,
+            (left, _) => {
+                deletion = left.filter(|old| old.is_live).map(|old| (DELETE, old));
+                Location { partition, bucket: self.sizes(partition).choose(hash as i32), is_live: true }
+            }
+        };
+        *location = Some(Location { is_live: !retracts(kind), ..to });
+        Ok([deletion, Some((kind, to))])
     }
 
     /// Whether a row may go to, or yield to, its key's older partition. An overwrite must not reach outside its scope.

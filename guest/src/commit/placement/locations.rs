@@ -78,6 +78,11 @@ impl<'a> KeyLocations<'a> {
     /// Adds the keys that `is_wanted` picks to those sought. The key's columns come first in `columns`.
     pub fn seek(&mut self, columns: &[ArrayRef], is_wanted: &mut dyn FnMut(KeyHash) -> bool) -> Result<()> {
         self.of.extend(self.key.hashes(columns)?.into_iter().filter(|&key| is_wanted(key)).map(|key| (key, None)));
+        self.widen(columns)
+    }
+
+    /// Has `visit` take in these keys too.
+    pub fn widen(&mut self, columns: &[ArrayRef]) -> Result<()> {
         let null = (columns[0].null_count() > 0).then_some((Datum::Null, Datum::Null));
         let ranges = [self.range.take(), Cells::new(&columns[0])?.bounds(), null].into_iter().flatten();
         self.range = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
@@ -86,37 +91,48 @@ impl<'a> KeyLocations<'a> {
 
     /// Notes the keys that live in these files.
     pub fn find(&mut self, files: &[Entry], index: &[IndexFile], partitions: &mut Partitions) -> Result<()> {
+        let mut of = std::mem::take(&mut self.of);
+        self.visit(files, index, partitions, &mut |key, location| {
+            of.get_mut(&key).into_iter().for_each(|known| *known = Some(location));
+            Ok(())
+        })?;
+        self.of = of;
+        Ok(())
+    }
+
+    /// Gives `visit` the live keys of those files that may hold a key that is sought.
+    pub fn visit(
+        &self,
+        files: &[Entry],
+        index: &[IndexFile],
+        partitions: &mut Partitions,
+        visit: &mut dyn FnMut(KeyHash, Location) -> Result<()>,
+    ) -> Result<()> {
         let (table, layout, keeps_every_key) = (self.table, self.layout, keeps_every_key(self.layout)?);
         let mut vectors = BTreeMap::<_, Vec<_>>::new();
         index.iter().for_each(|file| vectors.entry(&file.bucket).or_default().push(file.clone()));
         for (bucket, files) in self.candidates(files)? {
             let location = Location { partition: partitions.place_of(&bucket.0), bucket: bucket.1, is_live: true };
             let deletions = Deletions::new(layout, vectors.get(&bucket).map_or(&[], |files| files))?;
+            let mut note = |columns: Vec<ArrayRef>| {
+                self.key.hashes(&columns)?.into_iter().try_for_each(|key| visit(key, location))
+            };
             if keeps_every_key || !has_deletes(&files) {
-                self.note_all(files, deletions, location)?;
+                visit_columns(table, layout, (files, deletions), &self.key.places, &mut note)?;
                 continue;
             }
             let mut scan = Scan::new(table, layout, &self.key.places, files, deletions)?;
             while let Some(columns) = scan.next_columns()? {
                 table.platform().check_cancelled()?;
-                self.note(&columns, location)?;
+                note(columns)?;
             }
         }
         Ok(())
     }
 
-    /// Like `find`, in the commit's own files, whose deletes outrank what the table holds.
-    pub fn find_in_own(&mut self, files: &[Entry], partitions: &mut Partitions) -> Result<()> {
-        for (bucket, files) in self.candidates(files)?.into_iter().filter(|(_, files)| has_deletes(files)) {
-            let location = Location { partition: partitions.place_of(&bucket.0), bucket: bucket.1, is_live: false };
-            self.note_all(files, Deletions::default(), location)?;
-        }
-        self.find(files, &[], partitions)
-    }
-
     fn candidates(&self, files: &[Entry]) -> Result<BTreeMap<BucketId, Vec<Entry>>> {
         let mut buckets = BTreeMap::<_, Vec<_>>::new();
-        let Some((least, greatest)) = self.range.as_ref().filter(|_| !self.of.is_empty()) else { return Ok(buckets) };
+        let Some((least, greatest)) = &self.range else { return Ok(buckets) };
         for entry in files {
             let (first, last) = entry.key_range(self.layout)?;
             if first[0] <= *greatest && *least <= last[0] {
@@ -124,18 +140,6 @@ impl<'a> KeyLocations<'a> {
             }
         }
         Ok(buckets)
-    }
-
-    fn note_all(&mut self, files: Vec<Entry>, deletions: Deletions, location: Location) -> Result<()> {
-        let (table, layout, key) = (self.table, self.layout, self.key);
-        visit_columns(table, layout, (files, deletions), &key.places, &mut |columns| self.note(&columns, location))
-    }
-
-    fn note(&mut self, columns: &[ArrayRef], location: Location) -> Result<()> {
-        for key in self.key.hashes(columns)? {
-            self.of.get_mut(&key).into_iter().for_each(|known| *known = Some(location));
-        }
-        Ok(())
     }
 }
 

@@ -4,6 +4,7 @@ mod cross;
 mod dynamic;
 mod locations;
 mod moves;
+mod spill;
 
 use std::collections::BTreeSet;
 
