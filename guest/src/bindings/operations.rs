@@ -2,6 +2,14 @@
 
 macro_rules! operations {
     () => {
+        fn delete_where(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<String> {
+            report(ops::delete_where(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
+        }
+
+        fn update(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<String> {
+            report(ops::update(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
+        }
+
         fn log(&self, settings: Settings) -> Result<String> {
             report(ops::log(self, settings.into()))
         }

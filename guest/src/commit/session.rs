@@ -34,7 +34,7 @@ impl Session {
         self.table.at_head(None, |head| self.find_keys_in(&self.history_at(head)?, keys))
     }
 
-    pub(super) fn find_keys_in(&self, history: &History, keys: &[String]) -> Result<Vec<Option<u64>>> {
+    pub fn find_keys_in(&self, history: &History, keys: &[String]) -> Result<Vec<Option<u64>>> {
         let found = history.ledger().keys.find(&self.table.storage, &mut self.key_cache.borrow_mut(), keys)?;
         found.iter().flatten().try_for_each(|&snapshot| history.ledger().check_certain(snapshot)).map(|()| found)
     }

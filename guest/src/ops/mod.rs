@@ -8,6 +8,7 @@ mod clean;
 mod committer;
 mod compact;
 mod create;
+#[allow(dead_code)]
 mod edit;
 mod expire;
 pub mod ingest;
@@ -26,6 +27,7 @@ pub use clean::clean;
 pub use committer::Committer;
 pub use compact::compact;
 pub use create::{check_definition, create};
+pub use edit::{delete_where, update};
 pub use expire::expire;
 pub use inspect::{describe, files, log, support};
 pub use purge::purge;

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use lakelet_contract::{PrepareReport, Settings, WriterSettings};
+use lakelet_contract::{Filter, PrepareReport, Settings, WriterSettings};
 
-use super::edit::{MergeInput, MergeSource};
+use super::edit::{ClauseText, MergeInput, MergeSource};
 use crate::base::env::{Pool, Storage};
 use crate::base::error::{Error, Result};
 use crate::base::features::{Feature, require};
@@ -19,6 +19,8 @@ pub struct Writer {
     pub(super) rows: TableWriter,
     /// Present if each transaction is a merge.
     merge: Option<MergeInput>,
+    /// Present if each transaction replaces the rows that this chooses.
+    pub(super) replaces: Option<Filter>,
 }
 
 impl Writer {
@@ -36,7 +38,13 @@ impl Writer {
             // It says what becomes of the matched rows, and the plain writer gets none.
             settings.rows.row_kind = None;
         }
-        Ok(Self { rows: TableWriter::with_layout(table, layout, workspace, settings)?, merge })
+        let replaces = Some(settings.filter.clone()).filter(|filter| filter.r#where.is_some() && merge.is_none());
+        if let Some(filter) = &replaces {
+            require!(Expressions, for_setting("where"));
+            // So that a fault in it is found before any row is written.
+            ClauseText::of_filter(filter.clone(), Vec::new(), table.platform().now()).bind(&layout)?;
+        }
+        Ok(Self { rows: TableWriter::with_layout(table, layout, workspace, settings)?, merge, replaces })
     }
 
     /// The rows that follow in this transaction come from `path`, whose `key=value` folders give the columns that they lack.
@@ -77,6 +85,9 @@ impl Writer {
 
     /// Ends the transaction for a commit in two phases, and gives its messages and its report.
     pub fn prepare(&mut self) -> Result<(Vec<Vec<u8>>, PrepareReport)> {
+        if self.replaces.is_some() {
+            return Err(Error::invalid("an overwrite with `where` has one phase, and cannot be prepared"));
+        }
         match self.parts() {
             (_, Some(merge)) => Err(merge.fail(Error::invalid("a merge has one phase, and cannot be prepared"))),
             (rows, None) => rows.prepare(to_messages),

@@ -24,7 +24,7 @@ pub struct Pipeline {
     header: Header,
     start: Start,
     /// In milliseconds since 1970.
-    began: i64,
+    pub began: i64,
     storage_nanos_before: u64,
     /// Results are taken in the order of the input, whichever job ends first.
     routing: VecDeque<Routing>,

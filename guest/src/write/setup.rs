@@ -38,6 +38,7 @@ impl Setup {
         let merging = EngineOptions::new(&layout.schema)?;
         let mut rules = row_rules(&layout, &merging, &settings.rows)?;
         rules.computed.now = table.platform().now();
+        rules.within = settings.filter.r#where.clone().map(|text| (text, settings.filter.parameters.clone()));
         let sort_by = sort_columns(&layout, settings.rows.sort_by.clone())?;
         let gaps_are_meant = settings.rows.missing_columns == Some(MissingColumns::Null);
         if ttl == Some(0) {
@@ -94,5 +95,6 @@ fn row_rules(layout: &Layout, merging: &EngineOptions, settings: &RowSettings) -
         ignore_delete: merging.ignore_delete && !merging.refuses_deletes,
         ignore_update_before: options.flag("ignore-update-before", false)?,
         computed: Rules::new(&layout.schema, &settings.compute)?,
+        within: None,
     })
 }

@@ -78,6 +78,11 @@ impl TableWriter {
         Rules { now: self.table().platform().now(), ..self.setup.plan.rules.computed.clone() }
     }
 
+    /// What `now()` is in the open transaction.
+    pub fn now(&self) -> i64 {
+        if let State::Open(pipeline) = &self.state { pipeline.began } else { self.table().platform().now() }
+    }
+
     /// Whether columns that the input lacks may erase stored values.
     pub fn allows_gaps(&self) -> bool {
         self.setup.gaps_are_meant

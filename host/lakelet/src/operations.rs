@@ -4,6 +4,21 @@ use crate::{Report, Result, Settings, Table, contract};
 
 /// Inspection, upkeep and history.
 impl Table {
+    /// Removes the rows for which `where` is true, in one commit. It takes [`contract::EditSettings`].
+    pub fn delete_where(&self, settings: &Settings) -> Result<Report<contract::CommitReport>> {
+        Report::parse(&self.ask_with_workspace(settings, |store, guest, table, scratch, pool| {
+            guest.call_delete_where(store, table, &settings.pairs, Some(scratch), pool)
+        })?)
+    }
+
+    /// Gives new values to the rows for which `where` is true, or to all rows, in one commit. It takes
+    /// [`contract::UpdateSettings`].
+    pub fn update(&self, settings: &Settings) -> Result<Report<contract::CommitReport>> {
+        Report::parse(&self.ask_with_workspace(settings, |store, guest, table, scratch, pool| {
+            guest.call_update(store, table, &settings.pairs, Some(scratch), pool)
+        })?)
+    }
+
     /// Lists the snapshots, newest first. It takes [`contract::LogSettings`].
     pub fn log(&self, settings: &Settings) -> Result<Report<contract::Log>> {
         Report::parse(&self.ask(|store, guest, table| guest.call_log(store, table, &settings.pairs))?)

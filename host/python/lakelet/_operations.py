@@ -10,6 +10,28 @@ from lakelet._place import Place
 class Operations:
     _place: Place
 
+    def delete_where(
+        self,
+        **settings: Unpack[contract.EditSettings],
+    ) -> contract.CommitReport:
+        """Removes the rows for which `where` is true, in one commit."""
+        return self._place.call(
+            contract.CommitReport,
+            "delete-where",
+            settings,
+        )
+
+    def update(
+        self,
+        **settings: Unpack[contract.UpdateSettings],
+    ) -> contract.CommitReport:
+        """Gives new values to the rows for which `where` is true, or to all rows, in one commit."""
+        return self._place.call(
+            contract.CommitReport,
+            "update",
+            settings,
+        )
+
     def log(
         self,
         limit: int | None = None,

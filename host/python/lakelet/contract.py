@@ -135,8 +135,40 @@ class RowSettings(TypedDict, total=False):
     computed one."""
 
 
-class WriterSettings(RowSettings, total=False):
-    """The settings of a writer."""
+class MergeClauses(TypedDict, total=False):
+    """What a merge does to each row. In its expressions, `source.c` is a column of the input and
+    `target.c` one of the stored row."""
+
+    delete_if: str | None
+    """Removes the stored rows that match and for which this condition is true."""
+    update_if: str | None
+    """Of the other stored rows that match, updates only those for which this condition is true."""
+    insert_if: str | None
+    """Of the input's rows that match none, inserts only those for which this condition is true."""
+    set: str | Sequence[str] | None
+    """What an update does in place of taking the input's columns, such as `n = target.n +
+    source.n`."""
+    delete_missing: bool | None
+    """Removes the stored rows that the input lacks, or with `where` those of them for which it
+    is true."""
+    match_nulls: bool | None
+    """Lets a null match a null in the columns of `on`."""
+
+
+class Filter(TypedDict, total=False):
+    """Chooses rows by a condition."""
+
+    where: str | None
+    """A condition in SQL, such as `day >= $first AND total > 100`. Only the rows for which it is
+    true are meant."""
+    parameters: Parameters | None
+    """The values of the placeholders, such as `$first` or `$1`, in the call's expressions."""
+
+
+class WriterSettings(RowSettings, MergeClauses, Filter, total=False):
+    """The settings of a writer. With `where` and no merge, each transaction replaces the stored
+    rows for which the condition is true: it takes only rows for which it is true too, and is
+    committed with `overwrite=true`."""
 
     ttl: Duration | None
     """How long a transaction outlives the last sign of life from its writer. The default is
@@ -199,6 +231,21 @@ class TruncateSettings(CommitIdentity, total=False):
     """The settings for removing rows."""
 
 
+class EditSettings(Filter, CommitterSettings, CommitIdentity, total=False):
+    """The settings for changing the rows that a condition chooses."""
+
+    memory: Size | None
+    """The memory for rows, over all threads. The default is 512 MiB."""
+
+
+class UpdateSettings(EditSettings, total=False):
+    """The settings of an update."""
+
+    set: str | Sequence[str] | None
+    """The new values, such as `total = total * 2`. Each is computed from the row as it was
+    before the update."""
+
+
 class IngesterSettings(RowSettings, PublishSettings, total=False):
     """The settings of an ingester."""
 
@@ -219,16 +266,6 @@ class Point(TypedDict, total=False):
     """Chooses the snapshot that has this tag."""
     as_of: str | datetime | None
     """Chooses the newest snapshot that is no later than this time."""
-
-
-class Filter(TypedDict, total=False):
-    """Chooses rows by a condition."""
-
-    where: str | None
-    """A condition in SQL, such as `day >= $first AND total > 100`. Only the rows for which it is
-    true are meant."""
-    parameters: Parameters | None
-    """The values of the placeholders, such as `$first` or `$1`, in the call's expressions."""
 
 
 class Selection(Filter, total=False):
@@ -593,12 +630,12 @@ class Mismatch(TypedDict):
 
 
 class MergeCounts(TypedDict):
-    """What became of the rows of a merge."""
+    """What became of the rows of a merge, an update, or a delete or overwrite by a condition."""
 
     updated: int
     """How many stored rows got new values."""
     inserted: int
-    """How many rows matched none and were added."""
+    """How many rows were added."""
     deleted: int
     """How many stored rows were removed."""
 
@@ -658,7 +695,8 @@ class CommitReport(TypedDict):
     profile: Profile
     """Where the time went."""
     merge: NotRequired[MergeCounts]
-    """What became of the rows of a merge."""
+    """What became of the rows of a merge, an update, or a delete or overwrite by a condition. A
+    duplicate lacks it."""
     iceberg: NotRequired[IcebergReport | FailedStep]
     """The update of the table's Iceberg metadata, if it has any."""
     expiry: ExpireReport | FailedStep | None

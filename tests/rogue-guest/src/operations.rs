@@ -2,6 +2,14 @@
 
 macro_rules! operations {
     () => {
+        fn delete_where(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Answer<String> {
+            self.with(scratch, pool).report(settings)
+        }
+
+        fn update(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Answer<String> {
+            self.with(scratch, pool).report(settings)
+        }
+
         fn log(&self, settings: Settings) -> Answer<String> {
             self.report(settings)
         }

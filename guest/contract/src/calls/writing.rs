@@ -2,7 +2,7 @@
 
 use crate::declare::{Topic, calls, reports, settings};
 use crate::{
-    CompactReport, ExpireReport, Millis, MissingColumns, Names, Overwrite, Partitions, Repeated, RowKind, Size,
+    CompactReport, ExpireReport, Filter, Millis, MissingColumns, Names, Overwrite, Partitions, Repeated, RowKind, Size,
     SnapshotId, Step,
 };
 
@@ -24,6 +24,10 @@ calls! {
     "committer.truncate" takes TruncateSettings, reports CommitReport;
     /// Voids prepared transactions and removes their files.
     "committer.abort", reports AbortReport;
+    /// Removes the rows for which `where` is true, in one commit.
+    "table.delete-where" takes EditSettings, reports CommitReport, operation with Workspace;
+    /// Gives new values to the rows for which `where` is true, or to all rows, in one commit.
+    "table.update" takes UpdateSettings, reports CommitReport, operation with Workspace;
 }
 
 settings! {
@@ -46,15 +50,35 @@ settings! {
         pub compute: Repeated = "compute",
     }
 
-    /// The settings of a writer.
+    /// What a merge does to each row. In its expressions, `source.c` is a column of the input and `target.c` one of the
+    /// stored row.
+    pub struct MergeClauses {
+        /// Removes the stored rows that match and for which this condition is true.
+        pub delete_if: Option<String> = "delete-if",
+        /// Of the other stored rows that match, updates only those for which this condition is true.
+        pub update_if: Option<String> = "update-if",
+        /// Of the input's rows that match none, inserts only those for which this condition is true.
+        pub insert_if: Option<String> = "insert-if",
+        /// What an update does in place of taking the input's columns, such as `n = target.n + source.n`.
+        pub set: Repeated = "set",
+        /// Removes the stored rows that the input lacks, or with `where` those of them for which it is true.
+        pub delete_missing: bool = "delete-missing",
+        /// Lets a null match a null in the columns of `on`.
+        pub match_nulls: bool = "match-nulls",
+    }
+
+    /// The settings of a writer. With `where` and no merge, each transaction replaces the stored rows for which the
+    /// condition is true: it takes only rows for which it is true too, and is committed with `overwrite=true`.
     pub struct WriterSettings {
         pub rows: RowSettings,
         /// Makes each transaction a merge on these columns: it updates the rows that match, or with `row-kind=delete`
         /// removes them, and inserts the rest. Columns that the rows lack keep their values. A merge is committed in
-        /// one phase, with no user and no setting.
+        /// one phase, and not as an overwrite.
         pub on: Option<Names> = "on",
         /// Makes each transaction a merge on the primary key. If a table has one, `on` can name only that.
         pub merge: Option<bool> = "merge",
+        pub clauses: MergeClauses,
+        pub filter: Filter,
         /// How long a transaction outlives the last sign of life from its writer. The default is `1h`. Give it if you
         /// will call `prepare`.
         pub ttl: Option<Millis> = "ttl",
@@ -116,6 +140,22 @@ settings! {
         /// The partitions to empty. The default is all of them.
         pub partition: Partitions = "partition.",
     }
+
+    /// The settings for changing the rows that a condition chooses.
+    pub struct EditSettings {
+        pub filter: Filter,
+        /// The memory for rows, over all threads. The default is 512 MiB.
+        pub memory: Option<Size> = "memory",
+        pub committer: CommitterSettings,
+        pub identity: CommitIdentity,
+    }
+
+    /// The settings of an update.
+    pub struct UpdateSettings {
+        /// The new values, such as `total = total * 2`. Each is computed from the row as it was before the update.
+        pub set: Repeated = "set",
+        pub edit: EditSettings,
+    }
 }
 
 reports! {
@@ -158,7 +198,7 @@ reports! {
         pub mismatch: Option<Mismatch>,
         /// Where the time went.
         pub profile: Profile,
-        /// What became of the rows of a merge.
+        /// What became of the rows of a merge, an update, or a delete or overwrite by a condition. A duplicate lacks it.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub merge: Option<MergeCounts>,
         /// The update of the table's Iceberg metadata, if it has any.
@@ -176,11 +216,11 @@ reports! {
         pub rows_offered: u64,
     }
 
-    /// What became of the rows of a merge.
+    /// What became of the rows of a merge, an update, or a delete or overwrite by a condition.
     pub struct MergeCounts {
         /// How many stored rows got new values.
         pub updated: u64,
-        /// How many rows matched none and were added.
+        /// How many rows were added.
         pub inserted: u64,
         /// How many stored rows were removed.
         pub deleted: u64,

@@ -2,15 +2,15 @@
 
 mod after_commit;
 mod conditional;
+mod statements;
 
 use lakelet_contract::{AbortReport, CommitReport, CommitterSettings, Millis, Settings, Size};
 
 pub use conditional::Part;
 
+use super::Writer;
 use super::after_commit::follow;
-use super::{Writer, edit};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::features::require;
 use crate::base::limits::MAX_USER_BYTES;
 use crate::commit::change::{Added, Change, Committed};
 use crate::commit::request::Request;
@@ -30,7 +30,10 @@ pub struct Committer {
 
 impl Committer {
     pub fn new(table: &Table, settings: Settings) -> Result<Self> {
-        let CommitterSettings { user, publish } = settings.parse()?;
+        Self::with(table, settings.parse()?)
+    }
+
+    pub(super) fn with(table: &Table, CommitterSettings { user, publish }: CommitterSettings) -> Result<Self> {
         let timeout = publish.timeout.map(|Millis(millis)| millis);
         let (expires, compacts) = (publish.expire.unwrap_or(true), publish.compact.unwrap_or(true));
         let compact_max_bytes = publish.compact_max_bytes.map_or(u64::MAX, |Size(bytes)| bytes);
@@ -49,14 +52,8 @@ impl Committer {
         }
         let schema_before = table.schema();
         let committed = match writer.take_merge()? {
-            Some(source) => {
-                if self.user.is_some() || !settings.pairs.is_empty() {
-                    return Err(Error::invalid("a merge is committed with no user, identifier, key or overwrite"));
-                }
-                require!(Merge);
-                edit::commit(&self.session, &source, &writer.rows.workspace)
-                    .map_err(|error| table.conflict_if_gone(error))?
-            }
+            Some(source) => self.commit_merge(&source, &writer.rows.workspace, settings)?,
+            None if let Some(filter) = &writer.replaces => self.commit_overwrite(&mut writer.rows, filter, settings)?,
             None => self.commit_rows(&mut writer.rows, settings)?,
         };
         Ok(self.after_commit(committed, &writer.rows.workspace, Some(&schema_before)))

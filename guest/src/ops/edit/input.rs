@@ -2,7 +2,8 @@
 
 use lakelet_contract::WriterSettings;
 
-use super::source::{Matching, MergeSource};
+use super::matching::Matching;
+use super::{ClauseText, MergeSource};
 use crate::base::error::{Error, Result};
 use crate::model::schema::Layout;
 use crate::write::{Input, RowFormat, TableWriter, check_size};
@@ -46,9 +47,8 @@ impl MergeInput {
     /// Ends the transaction's input.
     pub fn finish(&mut self, writer: &mut TableWriter) -> Result<Box<MergeSource>> {
         let mut source = self.take_source(writer)?;
-        source.end_input();
         self.reset(writer);
-        Ok(source)
+        source.end_input().map(|()| source)
     }
 
     /// Gives the error that has ended the transaction, if one has.
@@ -80,6 +80,7 @@ impl MergeInput {
         let matching = Matching::from_settings(&layout, &self.settings)?;
         let matching = matching.ok_or_else(|| Error::internal("the settings no longer ask for a merge"))?;
         writer.set_layout(layout)?;
-        MergeSource::new(writer, matching).map(Box::new)
+        let text = ClauseText::of_merge(&self.settings, writer.table().platform().now());
+        MergeSource::new(writer, matching, text).map(Box::new)
     }
 }

@@ -1,88 +1,114 @@
-//! SQL's `MERGE INTO`: the stored rows that match the source are updated or removed, and its other rows inserted.
+//! The statements that change stored rows: delete, update, merge, and an overwrite by a condition.
 //!
-//! A writer collects the source's rows, and the commit matches them. If another commit changes the matched rows
-//! first, they are matched again. `append` changes the files of an append table. For a key table, `keyed` makes the
-//! rows of an ordinary write.
+//! All four are cases of SQL's `MERGE INTO`, whose `clauses` say what becomes of each row. A statement is one commit,
+//! and is done again if another commit changes its rows first. `append` changes the files of an append table. For a
+//! key table, `keyed` makes the rows of an ordinary write.
 
 mod append;
+
+mod bridge_append;
+
+mod bridge_keyed;
+
+mod clauses;
 mod input;
 mod keyed;
+mod matching;
+mod once;
 mod source;
+mod statements;
 
-use std::rc::Rc;
+use lakelet_contract::{CommitReport, MergeCounts};
 
-use lakelet_contract::{CommitReport, CommitSettings};
-
+pub use clauses::{ClauseText, Clauses};
 pub use input::MergeInput;
 pub use source::MergeSource;
+pub use statements::{delete_where, update};
 
-use self::keyed::{KeyedMerge, ReadSet};
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::commit::change::{Added, Change, Committed};
-use crate::commit::request::Request;
+use crate::base::error::{Error, Result};
+use crate::commit::change::{Added, Committed};
+use crate::commit::request::{Replaces, Request};
 use crate::commit::{Session, retry_policy};
+use crate::model::schema::Layout;
 use crate::table::Head;
-use crate::table::transaction::Profile;
-use crate::write::Workspace;
+use crate::write::{Finished, Workspace};
 
-pub fn commit(session: &Session, source: &MergeSource, workspace: &Workspace) -> Result<Committed> {
-    let table = &session.table;
-    let (started, mut retry) = (table.platform().ticks(), retry_policy(table, session.timeout)?);
-    loop {
-        if source.layout.has_key() {
-            if let Some(mut committed) =
-                table.at_head(None, |head| commit_keyed_at(session, head, source, workspace))?
-            {
-                committed.report.profile.retries += u64::from(retry.retries);
-                return Ok(committed);
-            }
-        } else if let Some((snapshot, result, counts)) =
-            table.at_head(None, |head| append::commit_at(session, head, source, workspace))?
-        {
-            let report = CommitReport {
-                snapshot,
-                rows: source.rows,
-                files: result.files,
-                bytes: result.bytes,
-                files_removed: result.files_removed,
-                visible: true,
-                merge: Some(counts),
-                profile: Profile::default().report(retry.retries, 0, table.platform().nanos_since(started)),
-                ..CommitReport::default()
-            };
-            // No compaction follows a merge into an append table.
-            return Ok(Committed { report, snapshot, added: Added::Nothing });
-        }
-        if !retry.wait() {
-            return Err(Error::conflict("other writers changed the rows of this merge in each try"));
-        }
-    }
+#[derive(Clone, Copy)]
+pub struct Edit<'a> {
+    pub session: &'a Session,
+    pub layout: &'a Layout,
+    pub clauses: &'a Clauses,
+    /// Present exactly if `clauses.merge` is.
+    pub source: Option<&'a MergeSource>,
+    /// An overwrite's new rows, which follow the deletes. Their files are the caller's to discard.
+    pub written: Option<&'a Finished>,
+    pub workspace: &'a Workspace,
+    /// Only its user, identifier and keys count.
+    pub identity: &'a Request,
 }
 
-/// Gives nothing if the merge must be done again. The rows are committed as those of any write are.
-fn commit_keyed_at(
-    session: &Session,
-    head: &Head,
-    source: &MergeSource,
-    workspace: &Workspace,
-) -> Result<Option<Committed>> {
-    let table = &session.table;
-    let read_set = Rc::new(ReadSet::new(source, head)?);
-    let (finished, counts) = KeyedMerge::new(table, source, workspace)?.run(&read_set, head)?;
-    let request =
-        Request { precondition: Some(read_set.clone()), ..Request::to_write(table, None, CommitSettings::default())? };
-    let paths = finished.paths.clone();
-    let change = Change::of_writer(session, request, finished, workspace.clone());
-    match change.store_schema(&source.layout.schema).and_then(|()| change.commit()) {
-        Ok(mut committed) => {
-            (committed.report.rows, committed.report.merge) = (source.rows, Some(counts));
-            Ok(Some(committed))
+impl Edit<'_> {
+    pub fn commit(&self) -> Result<Committed> {
+        self.commit_once().map_err(|error| self.session.table.conflict_if_gone(error))
+    }
+
+    fn commit_once(&self) -> Result<Committed> {
+        let table = &self.session.table;
+        let (started, mut retry) = (table.platform().ticks(), retry_policy(table, self.session.timeout)?);
+        loop {
+            if let Some(repeat) = self.earlier_commit()? {
+                return Ok(repeat);
+            }
+            if let Some(mut committed) = table.at_head(None, |head| self.commit_at(head))? {
+                if committed.is_duplicate() && self.has_identity() {
+                    return Ok(self.earlier_commit()?.unwrap_or(committed));
+                }
+                if committed.snapshot.is_none() && self.has_identity() {
+                    committed = self.record_identity()?;
+                }
+                let report = &mut committed.report;
+                report.rows = report.merge.map_or(report.rows, |counts| self.rows(counts));
+                report.profile.retries += u64::from(retry.retries);
+                report.profile.commit_ms = table.platform().nanos_since(started) as f64 / 1e6;
+                return Ok(committed);
+            }
+            if !retry.wait() {
+                let message = "other writers changed the rows of this statement in each try; nothing was committed";
+                return self.earlier_commit()?.ok_or_else(|| Error::conflict(message));
+            }
         }
-        Err(error) if error.kind == ErrorKind::UnknownOutcome => Err(error),
-        Err(error) => {
-            table.storage.discard(&paths);
-            if read_set.is_stale() { Ok(None) } else { Err(error) }
+    }
+
+    /// Gives nothing if the statement must be done again.
+    fn commit_at(&self, head: &Head) -> Result<Option<Committed>> {
+        if self.layout.has_key() { bridge_keyed::commit_at(self, head) } else { bridge_append::commit_at(self, head) }
+    }
+
+    pub fn request(&self) -> Request {
+        Request {
+            series: self.identity.series.clone(),
+            keys: self.identity.keys.clone(),
+            follows: None,
+            replaces: Replaces::Nothing,
+            read_snapshot: None,
+            truncates: false,
+            precondition: None,
         }
+    }
+
+    /// The count that the snapshot records: of the input's rows, or without an input of the changed ones.
+    pub fn rows(&self, counts: MergeCounts) -> u64 {
+        self.input_rows().unwrap_or(counts.updated + counts.deleted)
+    }
+
+    fn input_rows(&self) -> Option<u64> {
+        self.source.map(|source| source.rows).or(self.written.map(|written| written.transaction.header.rows))
+    }
+
+    /// The result of a statement that changes no row.
+    pub fn unchanged(&self) -> Committed {
+        let report = CommitReport { visible: true, merge: Some(MergeCounts::default()), ..CommitReport::default() };
+        Committed { report, snapshot: None, added: Added::Nothing }
     }
 }
 

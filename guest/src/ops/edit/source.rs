@@ -1,108 +1,22 @@
 //! The rows of a merge, checked and kept until its commit, which may have to match them more than once.
 
-use arrow_array::{ArrayRef, RecordBatch, new_null_array};
-use lakelet_contract::{RowKind, WriterSettings};
-use roaring::RoaringBitmap;
+use std::collections::BTreeMap;
 
+use arrow_array::{ArrayRef, RecordBatch, new_null_array};
+use roaring::RoaringBitmap;
+use serde_json::value::RawValue;
+
+use super::clauses::{ClauseText, Clauses, with_nulls};
+use super::matching::Matching;
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::format::bucket;
-use crate::model::schema::{DATA_EVOLUTION, EngineOptions, Layout, Options};
-use crate::model::types::{Field, TypeKind, arrow_schema};
-use crate::rows::compute::Rules;
-use crate::rows::convert::{Converted, RowConverter, RowRules, read_ipc, respelled};
+use crate::model::schema::{DATA_EVOLUTION, EngineOptions, Layout};
+use crate::model::types::{Field, MAX_LENGTH, TypeKind, arrow_schema, fields_from_arrow};
+use crate::rows::compute::{Rules, field_named};
+use crate::rows::convert::{Converted, Names, RowConverter, RowRules, peek_ipc, read_ipc};
 use crate::rows::engine::Aggregator;
-use crate::rows::sort_merge::{DELETE, Merger};
 use crate::table::transaction::{Gap, Gaps};
 use crate::write::{GapFinder, Input, RowFormat, SpilledBatches, TableWriter};
-
-/// What a writer's settings say of its merges.
-#[derive(Clone)]
-pub struct Matching {
-    on: Vec<usize>,
-    deletes: bool,
-}
-
-impl Matching {
-    pub fn from_settings(layout: &Layout, settings: &WriterSettings) -> Result<Option<Self>> {
-        let (names, merges) = (settings.on.clone(), settings.merge);
-        if names.is_none() && merges != Some(true) {
-            return Ok(None);
-        }
-        require!(Merge);
-        if merges == Some(false) {
-            return Err(Error::invalid("`on` is for a merge, and cannot go with `merge=false`"));
-        }
-        let columns = layout.fields().iter().map(|it| it.name.as_str());
-        let named = names.map(|names| layout.schema.positions(&respelled(names, columns), "`on`")).transpose()?;
-        let on = match named {
-            named if layout.has_key() => whole_key(layout, named)?,
-            Some(named) => named,
-            None => {
-                let message = "this table has no primary key, so name the columns on which rows match with `on`";
-                return Err(Error::invalid(format!("{message} (`--on`)")));
-            }
-        };
-        if on.is_empty() {
-            return Err(Error::invalid("`on` names no column"));
-        }
-        if let Some(field) = on
-            .iter()
-            .map(|&place| &layout.fields()[place])
-            .find(|it| it.data_type.kind.is_nested() || it.data_type.kind == TypeKind::BLOB)
-        {
-            return Err(
-                Error::invalid(format!("rows cannot be matched on {}", field.data_type.kind)).in_column(&field.name)
-            );
-        }
-        let deletes = settings.rows.row_kind == Some(RowKind::Delete);
-        if settings.rows.row_kind_column.is_some() || settings.rows.sort_by.is_some() {
-            return Err(Error::invalid("a merge takes neither `row-kind-column` nor `sort-by`"));
-        }
-        if deletes && layout.evolves() && !EngineOptions::new(&layout.schema)?.deletion_vectors {
-            let message = format!("with `{DATA_EVOLUTION}`, deleting rows needs `deletion-vectors.enabled=true`");
-            return Err(Error::unsupported(message).for_option("deletion-vectors.enabled"));
-        }
-        if layout.has_key() {
-            check_row_kinds(layout, deletes)?;
-        }
-        Ok(Some(Self { on, deletes }))
-    }
-}
-
-/// The columns that tell a key table's rows apart. Unless keys move, the same one in two partitions is two rows.
-fn whole_key(layout: &Layout, named: Option<Vec<usize>>) -> Result<Vec<usize>> {
-    let key = layout.schema.positions(&layout.schema.key_columns(), "the primary key")?;
-    if named.is_some_and(|named| named.len() != key.len() || named.iter().any(|place| !key.contains(place))) {
-        let names: Vec<_> = key.iter().map(|&place| layout.fields()[place].name.as_str()).collect();
-        let names = names.join(",");
-        return Err(Error::invalid(format!(
-            "a table with a primary key is merged on that key; leave `on` (`--on`) out, or give `{names}`"
-        )));
-    }
-    Ok(key)
-}
-
-/// A merge must be able to say what becomes of each row.
-fn check_row_kinds(layout: &Layout, deletes: bool) -> Result<()> {
-    let (rules, refuse) = (EngineOptions::new(&layout.schema)?, |key: &str, reason| Err(Options::fault(key, reason)));
-    if layout.schema.options.text("rowkind.field").is_some() {
-        return refuse("rowkind.field", "lets each row say what it does, so this table takes writes and no merge");
-    }
-    if !deletes {
-        return Ok(());
-    }
-    if rules.ignore_delete && !rules.refuses_deletes {
-        return refuse("ignore-delete", "is set, so a merge cannot delete this table's rows");
-    }
-    if Aggregator::new(&layout.schema, &rules)?.is_some_and(|aggregator| !aggregator.delete_removes_row()) {
-        return refuse(
-            "merge-engine",
-            "removes no row by its key without `remove-record-on-delete`; write the deletes",
-        );
-    }
-    Merger::new(layout)?.check_retraction(DELETE)
-}
 
 pub struct MergeSource {
     pub layout: Layout,
@@ -112,8 +26,15 @@ pub struct MergeSource {
     pub keys: usize,
     pub batches: SpilledBatches,
     pub rows: u64,
+    /// Bound to the source's columns once there is a row.
+    pub clauses: Clauses,
+    /// Those of `places`, and then the columns that only expressions read.
     fields: Vec<Field>,
-    /// The places of the input's columns, once there is a row.
+    /// The table's columns, and then those of the input that the table lacks.
+    known: Vec<Field>,
+    /// For each of `fields`, its place in `known`.
+    kept: Vec<usize>,
+    /// The places of the input's columns in `known`, once there is a row.
     given: Option<Vec<usize>>,
     /// Of the keys, unless they are too many to hold.
     pub hashes: Option<RoaringBitmap>,
@@ -136,7 +57,7 @@ fn keeping_nulls(field: &Field) -> Field {
 }
 
 impl MergeSource {
-    pub(super) fn new(writer: &TableWriter, Matching { on, deletes }: Matching) -> Result<Self> {
+    pub(super) fn new(writer: &TableWriter, Matching { on, deletes }: Matching, text: ClauseText) -> Result<Self> {
         let (table, layout, workspace) = (writer.table(), writer.layout(), &writer.workspace);
         let to_match = if layout.has_key() { Field::clone } else { keeping_nulls };
         Ok(Self {
@@ -144,13 +65,16 @@ impl MergeSource {
             layout: layout.clone(),
             deletes,
             keys: on.len(),
+            clauses: text.bind(layout)?,
+            known: layout.fields().to_vec(),
+            kept: on.clone(),
             places: on,
             batches: SpilledBatches::new(&workspace.scratch_or_memory(table)),
             rows: 0,
             given: None,
             hashes: Some(RoaringBitmap::new()),
             most_hashes: workspace.own_memory() / 32,
-            gaps: Gaps { are_meant: writer.allows_gaps(), ..Gaps::default() },
+            gaps: Gaps { are_meant: writer.allows_gaps(), is_blank: true, ..Gaps::default() },
             finder: GapFinder::new(layout)?,
             computed: writer.computed(),
         })
@@ -175,22 +99,32 @@ impl MergeSource {
     }
 
     /// The table's columns for rows that match none, from those in `fields`. The others get their defaults.
-    pub fn to_insert(&self, columns: Vec<ArrayRef>) -> Result<Vec<ArrayRef>> {
-        let batch = RecordBatch::try_new(arrow_schema(&self.fields), columns)?;
+    pub fn to_insert(&self, mut columns: Vec<ArrayRef>) -> Result<Vec<ArrayRef>> {
+        columns.truncate(self.places.len());
+        let batch = RecordBatch::try_new(arrow_schema(&self.fields[..self.places.len()]), columns)?;
         let converter = RowConverter::new(self.layout.fields(), computing(self.computed.only_stored()))?;
         Ok(converter.with_roles(&self.layout.partition, &[]).convert(&batch)?.columns)
     }
 
-    pub(super) fn end_input(&mut self) {
+    pub(super) fn end_input(&mut self) -> Result<()> {
+        if self.gaps.is_blank && self.clauses.rest.is_some() {
+            let message = "the input has no rows, and no header or schema with the table's columns, as after a \
+                failed export, so no row counts as missing; to remove rows, use `delete` or `truncate`";
+            return Err(Error::invalid(message).for_setting("delete-missing"));
+        }
         // No two rows of a merge are for the same stored row.
         self.gaps.fields = self.finder.finish().into_iter().map(|gap| Gap { hits_own_rows: false, ..gap }).collect();
+        Ok(())
     }
 
     pub(super) fn write(&mut self, input: &Input, format: RowFormat, rows: Vec<u8>) -> Result<()> {
         if input.begins_with(format) {
             self.finder.begin_input(self.rows);
         }
-        let whole = RowConverter::new(self.layout.fields(), computing(self.computed.clone()))?.in_file(input.path())?;
+        if self.given.is_none() {
+            self.see_columns(format, &rows)?;
+        }
+        let whole = RowConverter::new(&self.known, computing(self.computed.clone()))?.in_file(input.path())?;
         let mut add = |given: Result<Option<Vec<usize>>>, convert: &dyn Fn(&RowConverter) -> Result<Converted>| {
             let earlier = self.rows;
             given
@@ -205,6 +139,27 @@ impl MergeSource {
         }
     }
 
+    /// Notes a header, and the columns that the table lacks, which an expression may read.
+    fn see_columns(&mut self, format: RowFormat, rows: &[u8]) -> Result<()> {
+        let table = self.layout.fields();
+        let names = Names::of_columns(table.iter().map(|field| field.name.as_str()));
+        let takes_others = self.clauses.text.has_source_expressions();
+        let others = match format {
+            RowFormat::Arrow => {
+                let (schema, _) = peek_ipc(rows)?;
+                self.gaps.is_blank &= !schema.fields().iter().any(|field| names.knows(field.name()));
+                let others = schema.fields().iter().filter(|field| takes_others && !names.knows(field.name()));
+                fields_from_arrow(&others.cloned().collect())?
+            }
+            RowFormat::JsonLines => {
+                fields_of_first_line(rows).filter(|it| takes_others && !names.knows(&it.name)).collect()
+            }
+        };
+        let others = others.iter().zip(1..).map(|(field, number)| Field { id: -number, ..with_nulls(field) });
+        self.known = table.iter().cloned().chain(others).collect();
+        Ok(())
+    }
+
     fn add(
         &mut self,
         mut given: Vec<usize>,
@@ -212,25 +167,26 @@ impl MergeSource {
         convert: &dyn Fn(&RowConverter) -> Result<Converted>,
     ) -> Result<()> {
         let on = &self.places[..self.keys];
-        let computed = self.computed.for_merge(self.layout.fields(), &mut given, on, self.deletes)?;
+        let computed = self.computed.for_merge(&self.known, &mut given, on, self.deletes)?;
         if self.given.is_none() {
             self.settle_columns(&given)?;
         }
         let first = self.given.get_or_insert_with(|| given.clone());
         if let Some(&odd) = first.iter().chain(&given).find(|place| first.contains(place) != given.contains(place)) {
-            return Err(crate::rows::convert::uneven_rows(&self.layout.fields()[odd].name).at_index(0));
+            return Err(crate::rows::convert::uneven_rows(&self.known[odd].name).at_index(0));
         }
-        let field = |place: &usize| match self.places.iter().position(|kept| kept == place) {
+        let field = |place: &usize| match self.kept.iter().position(|kept| kept == place) {
             Some(kept) => self.fields[kept].clone(),
-            None => self.layout.fields()[*place].clone(),
+            None => self.known[*place].clone(),
         };
         let fields: Vec<_> = given.iter().map(field).collect();
         let converter = RowConverter::new(&fields, computing(computed))?.in_file(path)?;
         let Converted { columns: converted, presence, .. } =
-            convert(&converter.noting_presence(!self.deletes && !self.gaps.are_meant))?;
+            convert(&converter.noting_presence(!self.deletes && !self.gaps.are_meant && !self.clauses.text.sets()))?;
         self.finder.add(&presence);
         let column = |place: &usize| Some(converted[given.binary_search(place).ok()?].clone());
-        let columns: Vec<_> = self.places.iter().filter_map(column).collect();
+        let columns: Vec<_> = self.kept.iter().filter_map(column).collect();
+        self.gaps.is_blank = false;
         self.rows += columns[0].len() as u64;
         self.hashes.take_if(|_| self.rows > self.most_hashes);
         if let Some(hashes) = &mut self.hashes {
@@ -249,9 +205,40 @@ impl MergeSource {
             );
         }
         let rules = EngineOptions::new(&self.layout.schema)?;
-        let counts = |place: &usize| !self.deletes || rules.sequence_fields.contains(place);
+        let width = self.layout.fields().len();
+        let counts = |place: &usize| *place < width && (!self.deletes || rules.sequence_fields.contains(place));
         let changed: Vec<_> = given.iter().copied().filter(|it| counts(it) && !self.places.contains(it)).collect();
-        let aggregator = if self.layout.has_key() { Aggregator::new(&self.layout.schema, &rules)? } else { None };
+        if !self.clauses.text.sets() {
+            self.check_changed(&changed, &rules)?;
+        }
+        let slots = (self.keys..).zip(changed.iter().copied()).filter(|_| !self.deletes).collect();
+        self.places.extend(changed);
+        // A row that a condition passes over or deletes may have nulls anywhere.
+        let has_expressions = self.clauses.text.has_source_expressions();
+        let read = given.iter().filter(|place| has_expressions && !self.places.contains(place));
+        self.kept = self.places.iter().chain(read).copied().collect();
+        let field = if has_expressions { with_nulls } else { Field::clone };
+        self.fields.extend(self.kept[self.keys..].iter().map(|&place| field(&self.known[place])));
+        self.clauses = self.clauses.text.with_source(self.fields.clone(), slots).bind(&self.layout)?;
+
+        let is_read = |slot: usize| {
+            let mut by_rules = self.computed.all.iter().flat_map(|rule| &rule.reads);
+            self.clauses.merge.as_ref().is_some_and(|merge| merge.reads_source(slot))
+                || by_rules.any(|name| field_named(&self.fields[slot..=slot], name).is_some())
+        };
+        match (0..self.kept.len()).find(|&slot| self.kept[slot] >= width && !is_read(slot)) {
+            Some(slot) => {
+                let names = Names::of_columns(self.layout.fields().iter().map(|field| field.name.as_str()));
+                names.find(&self.fields[slot].name).map(drop)
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses columns whose values an update cannot take from the input.
+    fn check_changed(&self, changed: &[usize], rules: &EngineOptions) -> Result<()> {
+        let name = |place: usize| &self.layout.fields()[place].name;
+        let aggregator = if self.layout.has_key() { Aggregator::new(&self.layout.schema, rules)? } else { None };
         for group in aggregator.iter().flat_map(Aggregator::groups) {
             if group.sequence.iter().chain(&group.members).any(|place| changed.contains(place))
                 && let Some(&absent) = group.sequence.iter().find(|place| !changed.contains(place))
@@ -267,8 +254,22 @@ impl MergeSource {
                 format!("with `{DATA_EVOLUTION}` a row cannot change its partition; match on this column too");
             return Err(Error::unsupported(message).in_column(name(place)).for_option(DATA_EVOLUTION));
         }
-        self.fields.extend(changed.iter().map(|&place| self.layout.fields()[place].clone()));
-        self.places.extend(changed);
         Ok(())
     }
+}
+
+/// JSON has no schema, so the first row's values tell the types. A faulty line is left to the conversion.
+fn fields_of_first_line(lines: &[u8]) -> impl Iterator<Item = Field> {
+    let lines = lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(lines).trim_ascii_start();
+    let line = lines.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let members: BTreeMap<String, &RawValue> = serde_json::from_slice(line).unwrap_or_default();
+    members.into_iter().map(|(name, value)| {
+        let kind = match value.get() {
+            "true" | "false" => TypeKind::Boolean,
+            text if text.parse::<i64>().is_ok() => TypeKind::BigInt,
+            text if text.parse::<f64>().is_ok() => TypeKind::Double,
+            _ => TypeKind::VarChar(MAX_LENGTH),
+        };
+        Field::new(0, name, kind.nullable())
+    })
 }

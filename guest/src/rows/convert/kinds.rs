@@ -2,6 +2,7 @@
 
 use arrow_array::{Int8Array, StringArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
+use lakelet_contract::Parameters;
 use serde::{Deserialize, Serialize};
 
 use super::fault::quoted;
@@ -34,6 +35,8 @@ pub struct RowRules {
     pub ignore_delete: bool,
     pub ignore_update_before: bool,
     pub computed: Rules,
+    /// The condition of an overwrite, which every row must meet, and its parameters.
+    pub within: Option<(String, Parameters)>,
 }
 
 impl RowRules {

@@ -18,6 +18,7 @@ use super::files::segments::bytes_of;
 use super::jobs::RowFormat;
 use crate::base::env::Storage;
 use crate::base::error::{Error, Result};
+use crate::base::features::Feature;
 use crate::format::manifest::BucketId;
 use crate::format::{binary_row, bucket};
 use crate::model::datum::Datum;
@@ -25,6 +26,7 @@ use crate::model::schema::{BucketMode, EngineOptions, Layout, POSTPONED, STAGED}
 use crate::model::types::arrow_schema;
 use crate::rows::convert::{Converted, Presence, RowConverter, RowRules, read_ipc};
 use crate::rows::engine::Aggregator;
+use crate::rows::expression::{Columns, Condition, Statement};
 use crate::rows::sort_merge::{DELETE, Merger, UPDATE_BEFORE};
 
 /// For each bucket, its pieces in the order of the input.
@@ -81,6 +83,10 @@ pub fn route(
     scratch: &Storage,
 ) -> Result<Routed> {
     rules.computed.now = job.now;
+    let bind = |(text, parameters): (String, _)| {
+        Statement::new(parameters, job.now).condition("where", &text, &Columns::of(layout.fields()))
+    };
+    let within = rules.within.take().filter(|_| Feature::Expressions.is_built()).map(bind).transpose()?;
     let converter = converter(layout, rules, &job.path)?.noting_presence(layout.has_key());
     let schema = arrow_schema(&pieces::fields(layout));
     let (mut destinations, mut batches) = (Destinations::default(), Vec::new());
@@ -98,6 +104,7 @@ pub fn route(
             None => error,
         };
         check_retractions(layout, &converted).map_err(in_input)?;
+        within.iter().try_for_each(|condition| check_within(condition, &converted.columns)).map_err(in_input)?;
         aggregator.iter().try_for_each(|it| it.check_values(&converted.columns)).map_err(in_input)?;
         destinations.add(layout, &converted.columns, None).map_err(in_input)?;
         earlier_rows += converted.input_rows as u64;
@@ -158,6 +165,13 @@ pub fn split(layout: &Layout, job: &SplitJob, buckets: &[u8], scratch: &Storage)
         split.extend(destinations.write(&reader.joined(&[*piece])?, job.target, &mut writer)?.0);
     }
     writer.store(scratch, job.target.transaction).map(|()| split)
+}
+
+fn check_within(condition: &Condition, columns: &[ArrayRef]) -> Result<()> {
+    let outside = !&condition.matches(columns[0].len(), &|place| columns[place].clone())?;
+    let Some(row) = outside.set_indices().next() else { return Ok(()) };
+    let message = "the condition `where` is not true of this row, so it is outside what the overwrite replaces";
+    Err(Error::invalid(message).at_index(row))
 }
 
 fn check_retractions(layout: &Layout, converted: &Converted) -> Result<()> {

@@ -15,6 +15,16 @@ export class Operations {
     this.#handle = handle;
   }
 
+  /** Removes the rows for which `where` is true, in one commit. */
+  deleteWhere(options: Options.EditOptions = {}): Promise<Reports.CommitReport> {
+    return operateWithWorkspace(this.#handle, "deleteWhere", options);
+  }
+
+  /** Gives new values to the rows for which `where` is true, or to all rows, in one commit. */
+  update(options: Options.UpdateOptions = {}): Promise<Reports.CommitReport> {
+    return operateWithWorkspace(this.#handle, "update", options);
+  }
+
   /** Lists the snapshots, newest first. */
   log(options: Options.LogOptions = {}): Promise<Reports.Log> {
     return operate(this.#handle, "log", options);

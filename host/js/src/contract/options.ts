@@ -118,12 +118,34 @@ export interface RowOptions {
   compute?: string | readonly string[];
 }
 
-/** The settings of a writer. */
-export interface WriterOptions extends RowOptions {
+/**
+ * What a merge does to each row. In its expressions, `source.c` is a column of the input and `target.c` one of
+ * the stored row.
+ */
+export interface MergeClauses {
+  /** Removes the stored rows that match and for which this condition is true. */
+  deleteIf?: string;
+  /** Of the other stored rows that match, updates only those for which this condition is true. */
+  updateIf?: string;
+  /** Of the input's rows that match none, inserts only those for which this condition is true. */
+  insertIf?: string;
+  /** What an update does in place of taking the input's columns, such as `n = target.n + source.n`. */
+  set?: string | readonly string[];
+  /** Removes the stored rows that the input lacks, or with `where` those of them for which it is true. */
+  deleteMissing?: boolean;
+  /** Lets a null match a null in the columns of `on`. */
+  matchNulls?: boolean;
+}
+
+/**
+ * The settings of a writer. With `where` and no merge, each transaction replaces the stored rows for which the
+ * condition is true: it takes only rows for which it is true too, and is committed with `overwrite=true`.
+ */
+export interface WriterOptions extends RowOptions, MergeClauses, Filter {
   /**
    * Makes each transaction a merge on these columns: it updates the rows that match, or with `row-kind=delete`
    * removes them, and inserts the rest. Columns that the rows lack keep their values. A merge is committed in one
-   * phase, with no user and no setting.
+   * phase, and not as an overwrite.
    */
   on?: readonly string[];
   /** Makes each transaction a merge on the primary key. If a table has one, `on` can name only that. */
@@ -197,6 +219,22 @@ export interface CommitOptions extends CommitIdentity {
 export interface TruncateOptions extends CommitIdentity {
   /** The partitions to empty. The default is all of them. */
   partition?: Partitions;
+}
+
+/** The settings for changing the rows that a condition chooses. */
+export interface EditOptions extends Filter, CommitterOptions, CommitIdentity {
+  /** The memory for rows, over all threads. The default is 512 MiB. */
+  memory?: Size;
+  /** An empty store for temporary data. Without one, that data waits in memory. */
+  scratch?: Store;
+}
+
+/** The settings of an update. */
+export interface UpdateOptions extends EditOptions {
+  /** The new values, such as `total = total * 2`. Each is computed from the row as it was before the update. */
+  set?: string | readonly string[];
+  /** An empty store for temporary data. Without one, that data waits in memory. */
+  scratch?: Store;
 }
 
 /** The settings of an ingester. */

@@ -148,7 +148,7 @@ export interface CommitReport {
   mismatch: Mismatch | null;
   /** Where the time went. */
   profile: Profile;
-  /** What became of the rows of a merge. */
+  /** What became of the rows of a merge, an update, or a delete or overwrite by a condition. A duplicate lacks it. */
   merge?: MergeCounts;
   /** The update of the table's Iceberg metadata, if it has any. */
   iceberg?: IcebergReport | { error: string };
@@ -164,11 +164,11 @@ export interface Mismatch {
   rows_offered: number;
 }
 
-/** What became of the rows of a merge. */
+/** What became of the rows of a merge, an update, or a delete or overwrite by a condition. */
 export interface MergeCounts {
   /** How many stored rows got new values. */
   updated: number;
-  /** How many rows matched none and were added. */
+  /** How many rows were added. */
   inserted: number;
   /** How many stored rows were removed. */
   deleted: number;

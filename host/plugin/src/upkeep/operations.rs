@@ -3,6 +3,8 @@
 use super::{Call, quiet};
 
 pub const OPERATIONS: &[(&str, Call)] = &[
+    ("delete-where", |table, given| quiet(table.delete_where(&given.settings())?)),
+    ("update", |table, given| quiet(table.update(&given.settings())?)),
     ("log", |table, given| quiet(table.log(&given.settings())?)),
     ("files", |table, given| quiet(table.files(&given.settings())?)),
     ("verify", |table, given| quiet(table.verify(&given.settings())?)),

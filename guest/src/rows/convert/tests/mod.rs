@@ -18,6 +18,7 @@ use crate::model::types::{parse_columns, parse_type};
 
 fn inserts() -> RowRules {
     RowRules {
+        within: None,
         computed: Default::default(),
         kinds: RowKindSource::Insert,
         needed_to_retract: vec!["id".into()],

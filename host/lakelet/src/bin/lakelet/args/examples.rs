@@ -44,14 +44,6 @@ Examples:
   cat new.jsonl | lakelet write s3://lake/shop.db/events - --format jsonl \\
       --commit-user nightly --commit-id 42";
 
-pub const MERGE: &str = "\
-Examples:
-  # Set the columns that the file has, in the rows with its ids, and add its other rows
-  lakelet merge warehouse/shop.db/events corrections.csv --on id
-
-  # Remove a customer's rows
-  lakelet merge warehouse/shop.db/events customers.csv --on customer --delete";
-
 pub const PREPARE: &str = "\
 Examples:
   # Two workers write, and one commit makes both parts visible

@@ -4,6 +4,7 @@ pub mod alter;
 mod backup;
 pub mod catalog;
 mod compact;
+pub mod edit;
 mod examples;
 mod groups;
 pub mod history;
@@ -25,7 +26,7 @@ pub use groups::{
 };
 pub use ingest::{Ingest, Stage};
 pub use input::InputFlags;
-pub use rows::{Merge, MissingColumns, Rows};
+pub use rows::{MissingColumns, Rows};
 pub use values::pair;
 
 /// Write Apache Paimon tables, without a JVM
@@ -47,8 +48,14 @@ pub enum Command {
     #[command(after_help = examples::WRITE)]
     Write(Box<Write>),
     /// Update or delete the rows that match, and insert the rest; absent columns keep their values
-    #[command(after_help = examples::MERGE)]
-    Merge(Merge),
+    #[command(after_help = edit::MERGE_EXAMPLES)]
+    Merge(Box<edit::Merge>),
+    /// Give new values to the rows for which a condition is true
+    #[command(after_help = edit::UPDATE_EXAMPLES)]
+    Update(edit::Update),
+    /// Remove the rows for which a condition is true
+    #[command(after_help = edit::DELETE_EXAMPLES)]
+    Delete(edit::Edit),
     /// Write rows without making them visible, and save a commit message
     #[command(after_help = examples::PREPARE)]
     Prepare(Prepare),
@@ -148,6 +155,10 @@ pub struct Create {
     .args(["schema", "like", "primary_key", "partition_by", "option", "comment"])
     .multiple(true)
     .requires("create"))]
+#[command(mut_arg("condition", |flag| flag
+    .requires("overwrite")
+    .conflicts_with_all(["partition", "overwrite_scope", "delete"])
+    .help("With --overwrite, replace the rows for which this SQL condition is true; the input may have no others")))]
 pub struct Write {
     #[command(flatten)]
     pub target: Target,
@@ -160,6 +171,8 @@ pub struct Write {
     pub definition: Definition,
     #[command(flatten)]
     pub overwrite: Overwrite,
+    #[command(flatten)]
+    pub filter: Where,
     #[command(flatten)]
     pub committing: Committing,
     #[command(flatten)]

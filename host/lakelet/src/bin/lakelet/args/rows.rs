@@ -1,9 +1,9 @@
 //! The flags of the commands that take rows from files.
 
 use clap::{Args, ValueHint};
-use lakelet::contract::{self, CommitterSettings, PublishSettings, RowKind, RowSettings, WriterSettings, split_list};
+use lakelet::contract::{self, RowKind, RowSettings, WriterSettings, split_list};
 
-use super::{InputFlags, LiveWriter, Resources, Target, values};
+use super::{InputFlags, Resources, values};
 
 #[derive(Args)]
 pub struct Rows {
@@ -60,52 +60,5 @@ impl Rows {
             compute: self.compute.clone(),
         };
         WriterSettings { rows, ..Default::default() }
-    }
-}
-
-#[derive(Args)]
-pub struct Merge {
-    #[command(flatten)]
-    pub target: Target,
-    /// Files of rows, or - for standard input; columns that they lack keep their values
-    #[arg(required = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub files: Vec<String>,
-    /// The columns on which rows match [default: the primary key]
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = values::column)]
-    pub on: Vec<String>,
-    /// Remove the rows that match, and insert none
-    #[arg(long)]
-    pub delete: bool,
-    /// Add the input's new columns to the table, and widen those that are too narrow for it
-    #[arg(long, conflicts_with = "delete")]
-    pub merge_schema: bool,
-    #[command(flatten)]
-    pub missing_columns: MissingColumns,
-    /// Compute a column from others, as in 'day = CAST(ts AS DATE)'; repeat for more
-    #[arg(long, value_name = "RULE", value_hint = ValueHint::Other)]
-    pub compute: Vec<String>,
-    #[command(flatten)]
-    pub resources: Resources,
-    #[command(flatten)]
-    pub input: InputFlags,
-    #[command(flatten)]
-    pub live_writer: LiveWriter,
-}
-
-impl Merge {
-    pub fn committer_settings(&self) -> CommitterSettings {
-        let publish = PublishSettings { beside_live_writer: self.live_writer.beside_live_writer, ..Default::default() };
-        CommitterSettings { user: None, publish }
-    }
-
-    pub fn settings(&self) -> WriterSettings {
-        let rows = RowSettings {
-            memory: self.resources.memory,
-            row_kind: self.delete.then_some(RowKind::Delete),
-            missing_columns: self.missing_columns.setting(),
-            compute: self.compute.clone(),
-            ..Default::default()
-        };
-        WriterSettings { rows, on: values::given(&self.on), merge: Some(true), ..Default::default() }
     }
 }

@@ -39,7 +39,11 @@ fn mismatch(counts: &Mismatch) -> String {
 
 fn summary(report: &CommitReport, verb: &str) -> String {
     let Some(snapshot) = report.snapshot else {
-        let cause = if report.duplicate { "Already committed" } else { "Nothing to commit" };
+        let cause = match report.merge {
+            _ if report.duplicate => "Already committed",
+            Some(_) => "No row to change",
+            None => "Nothing to commit",
+        };
         return format!("{cause}; the table is unchanged.");
     };
     if report.duplicate {
@@ -47,10 +51,8 @@ fn summary(report: &CommitReport, verb: &str) -> String {
         let effect = if compacted.is_none() { "the table is unchanged" } else { "no row was written again" };
         return format!("Already committed as snapshot {snapshot}; {effect}.");
     }
-    if let Some(MergeCounts { updated, inserted, deleted }) = report.merge {
-        let done = [(updated, "updated"), (inserted, "inserted"), (deleted, "deleted")].into_iter();
-        let done = done.filter(|(rows, _)| *rows > 0).map(|(rows, what)| format!("{} {what}", count(rows, "row")));
-        return format!("{verb}, with {}: snapshot {snapshot}.", done.collect::<Vec<_>>().join(" and "));
+    if let Some(counts) = report.merge {
+        return format!("{}: snapshot {snapshot}.", changes(counts));
     }
     let added = files_and_size(report.files, report.bytes);
     let text = match (report.rows, report.files_removed) {
@@ -59,6 +61,20 @@ fn summary(report: &CommitReport, verb: &str) -> String {
         (rows, removed) => format!("{verb} {} in {added}, replacing {}", count(rows, "row"), count(removed, "file")),
     };
     format!("{text}: snapshot {snapshot}.")
+}
+
+/// Such as `Updated 2 rows and inserted 1 row`.
+fn changes(MergeCounts { updated, inserted, deleted }: MergeCounts) -> String {
+    let done = [(updated, "updated"), (inserted, "inserted"), (deleted, "deleted")].into_iter();
+    let done: Vec<_> =
+        done.filter(|it| it.0 > 0).map(|(rows, what)| format!("{what} {}", count(rows, "row"))).collect();
+    let mut text = match &done[..] {
+        [] => "changed no row".to_owned(),
+        [first, second, third] => format!("{first}, {second} and {third}"),
+        _ => done.join(" and "),
+    };
+    text[..1].make_ascii_uppercase();
+    text
 }
 
 /// Says what to do about a commit that may or may not have landed.

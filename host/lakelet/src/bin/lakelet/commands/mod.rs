@@ -7,12 +7,12 @@ mod changes;
 mod commit;
 mod compact;
 mod create;
+mod edit;
 mod history;
 mod ingest;
 mod inspect;
 mod load;
 mod maintain;
-mod merge;
 mod message_file;
 mod print;
 mod repair;
@@ -52,7 +52,9 @@ pub fn run(command: Command, context: Context) -> Result<Option<Outcome>> {
     let outcome = match command {
         Command::Create(args) => create::run(&args, &context),
         Command::Write(args) => write::run(&args, &context.with_threads(args.rows.resources.threads)),
-        Command::Merge(args) => merge::run(&args, &context.with_threads(args.resources.threads)),
+        Command::Merge(args) => edit::merge(&args, &context.with_threads(args.resources.threads)),
+        Command::Update(args) => edit::update(&args, &context.with_threads(args.edit.resources.threads)),
+        Command::Delete(args) => edit::delete(&args, &context.with_threads(args.resources.threads)),
         Command::Prepare(args) => two_phase::prepare(&args, &context.with_threads(args.rows.resources.threads)),
         Command::Commit(args) => two_phase::commit(&args, &context),
         Command::Abort(args) => two_phase::abort(&args, &context),

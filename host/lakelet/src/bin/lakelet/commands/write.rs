@@ -1,5 +1,6 @@
 //! `write`: files in, one commit out.
 
+use lakelet::contract::WriterSettings;
 use lakelet::{Columns, ErrorKind, NewColumns};
 
 use super::{Outcome, commit, load};
@@ -10,6 +11,7 @@ use crate::failure::{Failure, Result};
 pub fn run(args: &Write, context: &Context) -> Result<Outcome> {
     let location = &args.target.table;
     let mut load = load::of_rows(&args.rows, location, context)
+        .writer_settings(WriterSettings { filter: args.filter.settings(), ..args.rows.settings() })
         .committer_settings(args.committing.settings(args.compacting.settings()))
         .commit_settings(args.overwrite.settings(&args.committing));
     if args.create {
