@@ -97,7 +97,7 @@ def test_pages_that_cannot_match_are_not_decoded(lakelet, tmp_path):
     lakelet("write", table, given, "--create")
     failing = "1 // (n - 5) < 9 AND id = 90000"
     assert found(lakelet.scan(table, "--where", failing)) == [(90000, "90000")]
-    error = lakelet.run("scan", table, "--where", failing.replace("90000", "9"), status=1).stderr
+    error = lakelet.run("scan", table, "--where", failing.replace("90000", "5"), status=1).stderr
     assert "division by zero" in error
 
 

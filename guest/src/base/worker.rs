@@ -13,6 +13,7 @@ use crate::base::error::{Error, Result};
 pub enum JobKind {
     Write,
     Compact,
+    Scan,
 }
 
 pub enum Ticket {
@@ -41,10 +42,13 @@ impl Ticket {
     }
 
     pub fn wait<T: DeserializeOwned>(self) -> Result<T> {
-        let answer = match self {
+        postcard::from_bytes(&self.wait_for_bytes()?).map_err(Error::internal)
+    }
+
+    pub fn wait_for_bytes(self) -> Result<Vec<u8>> {
+        match self {
             Self::Done(answer) => answer,
             Self::Queued(pool, ticket) => pool.wait(ticket),
-        };
-        postcard::from_bytes(&answer?).map_err(Error::internal)
+        }
     }
 }

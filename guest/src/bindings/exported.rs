@@ -58,6 +58,7 @@ impl worker::Guest for Component {
     fn work(job: Vec<u8>, payload: Vec<u8>, table: &Store, scratch: &Store) -> Result<Vec<u8>> {
         Ok(match open_job(&job)? {
             (JobKind::Write, job) => write::work(job, payload, &imported::borrowed(scratch)),
+            (JobKind::Scan, job) => read::work(job, imported::borrowed(table)),
             (JobKind::Compact, task) => compact::work(task, imported::borrowed(table), &imported::borrowed(scratch)),
         }?)
     }
@@ -240,6 +241,10 @@ impl tables::GuestReader for RefCell<Reader> {
 
     fn next(&self) -> Result<Option<Vec<u8>>> {
         Ok(self.borrow_mut().next_chunk()?)
+    }
+
+    fn use_pool(&self, pool: Pool) {
+        self.borrow_mut().use_pool(shared(pool));
     }
 
     fn report(&self) -> Result<String> {

@@ -9,6 +9,8 @@ use crate::base::error::{Error, Result};
 
 /// The end of a file that is read first: most footers, and all of a small file.
 const TAIL_BYTES: u64 = 256 << 10;
+/// Pages and column chunks that lie this close are one request.
+const GAP_BYTES: u64 = 32 << 10;
 
 #[derive(Clone)]
 pub struct RangedFile {
@@ -69,12 +71,11 @@ impl RangedFile {
             let within = |offset: u64| (offset - tail_start) as usize;
             return Ok(ranges.iter().map(|range| self.tail.slice(within(range.start)..within(range.end))).collect());
         };
-        // Pages and column chunks often adjoin, and are then one request.
-        let adjoining = || ranges.chunk_by(|a, b| a.end == b.start);
+        let adjoining = || ranges.chunk_by(|a, b| b.start.checked_sub(a.end).is_some_and(|gap| gap <= GAP_BYTES));
         let joined: Vec<_> = adjoining().map(|run| run[0].start..run[run.len() - 1].end).collect();
         let parts = adjoining().zip(storage.read_ranges(&self.path, &joined)?).flat_map(|(run, bytes)| {
-            let mut bytes = Bytes::from(bytes);
-            run.iter().map(move |range| bytes.split_to((range.end - range.start) as usize))
+            let (bytes, within) = (Bytes::from(bytes), |offset: u64| (offset - run[0].start) as usize);
+            run.iter().map(move |range| bytes.slice(within(range.start)..within(range.end)))
         });
         Ok(parts.collect())
     }

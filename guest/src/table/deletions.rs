@@ -86,6 +86,11 @@ impl Deletions {
         storage.put(&path, bytes).map(|()| Some(vec![file]))
     }
 
+    pub fn of_only(&self, files: &[Entry]) -> Self {
+        let places = files.iter().filter_map(|entry| self.0.get_key_value(&entry.file.name));
+        Self(places.map(|(name, place)| (name.clone(), place.clone())).collect())
+    }
+
     pub fn masks(&self, data_file: &str) -> bool {
         self.0.contains_key(data_file)
     }

@@ -10,6 +10,9 @@ use crate::sandbox::{Answer, Call, WasmStore};
 use crate::session::{Handle, Session, lost};
 use crate::{Error, Report, Result, Settings, ipc};
 
+/// Under a lower limit on memory or output, a scan stays on one thread, and its chunks stay small.
+const READ_AHEAD_BYTES: u64 = 1 << 30;
+
 /// What a reader reads.
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
@@ -110,7 +113,16 @@ impl Chunks {
             Source::Snapshot => guest.call_scan(store, table, &settings.pairs),
             Source::Changes => guest.call_changes(store, table, &settings.pairs),
         })?;
-        Ok(Self { session: Arc::clone(session), handle, ended: false })
+        let chunks = Self { session: Arc::clone(session), handle, ended: false };
+        let limits = &session.sandbox.options.limits;
+        if matches!(source, Source::Snapshot) && limits.memory.min(limits.output) >= READ_AHEAD_BYTES {
+            let scratch = session.new_scratch(&Settings::new());
+            chunks.call(|store, guest, this| match store.data_mut().lend_pool(&scratch)? {
+                Some(pool) => guest.call_use_pool(store, this, pool).map(Ok),
+                None => Ok(Ok(())),
+            })?;
+        }
+        Ok(chunks)
     }
 
     fn call<T>(&self, run: impl FnOnce(&mut WasmStore, GuestReader<'_>, ResourceAny) -> Answer<T>) -> Result<T> {

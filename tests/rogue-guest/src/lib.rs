@@ -185,6 +185,8 @@ impl tables::GuestIngester for Rogue {
 }
 
 impl tables::GuestReader for Rogue {
+    fn use_pool(&self, _: Pool) {}
+
     fn next(&self) -> Answer<Option<Vec<u8>>> {
         Ok(Some(b"{}\n".into()))
     }

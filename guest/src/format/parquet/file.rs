@@ -28,6 +28,7 @@ pub struct ParquetFile {
     source: RangedFile,
     /// With INT96 columns under their stand-in type.
     pub(super) metadata: Arc<ParquetMetaData>,
+    has_page_index: bool,
 }
 
 fn footer(file: &RangedFile) -> Result<Bytes> {
@@ -59,7 +60,7 @@ impl ParquetFile {
         if metadata.row_groups().iter().any(|group| group.num_rows() < 0 || group.columns().iter().any(negative)) {
             return Err(source.damaged("its footer holds a negative size"));
         }
-        Ok(Self { source, metadata: metadata.into() })
+        Ok(Self { source, metadata: metadata.into(), has_page_index: false })
     }
 
     pub fn path(&self) -> &str {
@@ -76,6 +77,9 @@ impl ParquetFile {
 
     /// Lets `batches` skip pages, and `rows_that_may_hold` name them.
     pub fn load_page_index(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.has_page_index, true) {
+            return Ok(());
+        }
         let source = &self.source;
         let decoder =
             ParquetMetaDataPushDecoder::try_new_with_metadata(source.size, ParquetMetaData::clone(&self.metadata));

@@ -66,7 +66,11 @@ impl Chain {
 
 impl Run for Chain {
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        while let Some(mut columns) = self.next_columns()? {
+        while let Some(columns) = self.next_columns()? {
+            let mut columns = self.projection.within_slice(columns)?;
+            if columns[0].is_empty() {
+                continue;
+            }
             if let Some(held) = self.held.take() {
                 columns =
                     held.iter().zip(&columns).map(|(held, more)| Ok(concat(&[held, more])?)).collect::<Result<_>>()?;

@@ -10,9 +10,11 @@ use arrow_array::{ArrayRef, BooleanArray, Int64Array, RecordBatch, new_null_arra
 use arrow_select::filter::filter;
 
 use super::evolve::evolve_field;
-use super::filter::Filter;
+use super::filter::{Filter, overlap};
+use super::pieces::Slice;
 use super::untyped::forerunner;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::features::Feature;
 use crate::format::data::{Batches, Instants, Request, StoredFile, file_columns, kind_field, sequence_field};
 use crate::format::deletion::Vector;
 use crate::format::manifest::{DataFile, Entry, SOURCE_COMPACT};
@@ -36,6 +38,8 @@ pub struct Projection {
     pub(super) filter: Option<Rc<Filter>>,
     /// Where rows are merged, the only files in which a value column may rule rows out.
     pub(super) alone: Option<BTreeSet<String>>,
+    /// The part of the files that is read.
+    pub(super) slice: Option<Slice>,
 }
 
 /// How much to decode at once, when few files are open.
@@ -68,6 +72,7 @@ impl Projection {
             wanted: wanted.len(),
             filter: None,
             alone: None,
+            slice: None,
         })
     }
 
@@ -81,15 +86,21 @@ impl Projection {
         self.merger.batch(records, key, rank, level)
     }
 
-    /// The unmasked rows of a file that may match the filter, unless that is all of them.
+    /// The unmasked rows of a file that may match the filter and lie in the slice, unless that is all of them.
     pub(super) fn selection(&self, opened: &mut Opened) -> Result<Option<Vec<Range<usize>>>> {
         let file = &opened.entry.file;
         // Lineage is counted from a row's position, and a chain must see where a file with repeated keys ends.
         let needs_all = self.layout.tracks_rows() && self.fields.iter().any(|field| field.id >= row_id_field().id)
             || self.layout.has_key() && file.level == 0 && file.source == Some(SOURCE_COMPACT);
-        let Some(filter) = Filter::if_built(&self.filter).filter(|_| !needs_all) else { return Ok(None) };
+        if needs_all || !Feature::Expressions.is_built() {
+            return Ok(None);
+        }
         let by_values = self.alone.as_ref().is_none_or(|alone| alone.contains(&file.name));
-        let Some(ranges) = filter.rows_in(opened, by_values)? else { return Ok(None) };
+        let matching = self.filter.as_ref().map_or(Ok(None), |filter| filter.rows_in(opened, by_values))?;
+        let sliced = self.slice.as_ref().map_or(Ok(None), |slice| slice.rows_in(self, opened))?;
+        let bounds: Vec<_> = matching.into_iter().chain(sliced).collect();
+        let (StoredFile::Parquet(file), false) = (&opened.file, bounds.is_empty()) else { return Ok(None) };
+        let ranges = overlap(bounds, file.rows() as usize);
         let (mut kept, mut masked) = (Vec::new(), opened.masked.iter().peekable());
         for Range { mut start, end } in ranges {
             while let Some(row) = masked.next_if(|&row| row < end as u64) {
@@ -99,6 +110,14 @@ impl Projection {
             kept.extend((start < end).then_some(start..end));
         }
         Ok(Some(kept))
+    }
+
+    /// Of sorted columns that were read from a key table's file.
+    pub(super) fn within_slice(&self, columns: Vec<ArrayRef>) -> Result<Vec<ArrayRef>> {
+        match self.slice.as_ref().filter(|_| Feature::Expressions.is_built()) {
+            Some(slice) => slice.cut(columns, self.wanted),
+            None => Ok(columns),
+        }
     }
 
     pub fn open(&self, entries: Vec<Entry>) -> Result<Vec<Opened>> {

@@ -8,6 +8,9 @@ mod evolve;
 mod file;
 mod filter;
 mod needs;
+mod output;
+mod pieces;
+mod pooled;
 mod scan;
 mod spans;
 mod tally;
@@ -17,11 +20,11 @@ mod widening;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::mem::take;
+use std::rc::Rc;
 
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::SchemaRef;
-use lakelet_contract::{ChangesSettings, Format, ReadReport, ScanSettings, Selection, Settings};
+use arrow_array::ArrayRef;
+use lakelet_contract::{ChangesSettings, ReadReport, ScanSettings, Selection, Settings};
 
 pub use chain::{Chain, by_keys, sort_merge_of, sort_merge_of_runs, sorted_runs};
 pub use changes::{consumer, parse_consumer};
@@ -29,18 +32,24 @@ pub use columns::visit_columns;
 pub use file::{BATCH_BYTES, FileRows, Opened, Projection};
 pub use filter::{Filter, Matches, Plan};
 pub use needs::unmet_need;
+pub use pooled::work;
 pub use scan::Scan;
 pub use spans::TableRows;
 pub use untyped::{keep_stored_text, needs_rewrite, untyped_paths};
 pub use widening::{check_values, check_values_in};
 
 use self::changes::Changes;
+use self::output::{Output, bytes_of};
+use self::pooled::{Counts, Pooled, Query, Step};
+use crate::base::env::Pool;
 use crate::base::error::{Error, Result};
+use crate::base::features::Feature;
 use crate::format::data::known_zone;
 use crate::format::manifest::Entry;
 use crate::model::schema::{EngineOptions, Layout};
-use crate::model::types::{Field, MAX_LENGTH, TypeKind, arrow_schema};
-use crate::rows::convert::{respelled, to_json_lines, to_text, write_ipc};
+use crate::model::types::Field;
+use crate::rows::convert::{respelled, write_ipc};
+use crate::rows::expression::Statement;
 use crate::table::definition::check_readable;
 use crate::table::{Deletions, Head, Point, Scope, Table};
 
@@ -48,14 +57,18 @@ use crate::table::{Deletions, Head, Point, Scope, Table};
 const CHUNK_BYTES: usize = 2 << 20;
 
 pub struct Reader {
-    fields: Vec<Field>,
-    format: Format,
+    output: Output,
     rows_left: u64,
     table: Table,
     source: Source,
     failure: Option<Error>,
     /// Without what the source counts as it goes.
     report: ReadReport,
+    /// Present as long as a pool could take the scan over.
+    query: Option<Query>,
+    /// With it, the source is the piece that is read here.
+    pooled: Option<Pooled>,
+    source_bytes: u64,
 }
 
 enum Source {
@@ -91,7 +104,8 @@ impl Reader {
         let point = Point::from_settings(point)?;
         let View { head, layout } = View::chosen(table, &point)?;
         let (scope, layout, columns) = select(layout, &selection)?;
-        let filter = Filter::from_settings(table, &layout, selection.filter.clone())?;
+        let statement = Statement::new(selection.filter.parameters.clone(), table.platform().now());
+        let filter = Filter::from_text(table, &layout, &statement, selection.filter.r#where.as_deref())?;
         let mut report = ReadReport { snapshot: head.0.as_ref().map(|snapshot| snapshot.id), ..Default::default() };
         let mut plan = || {
             if let Some(filter) = Filter::if_built(&filter) {
@@ -107,7 +121,18 @@ impl Reader {
         let scan = plan().map_err(|error| table.unless_overtaken(head.id(), point.tag(), error))?;
         let fields = columns.iter().map(|&place| layout.fields()[place].clone()).collect();
         let source = Source::Scan(scan, head.id(), point.tag().map(str::to_owned));
-        Ok(Self { report, ..Self::of(table, fields, source, &selection) })
+        // Under data evolution, several files hold one row.
+        let may_pool = Feature::Expressions.is_built() && selection.limit.is_none() && !layout.evolves();
+        let query = may_pool.then(|| Query {
+            branch: table.branch().to_owned(),
+            schema_id: layout.schema.id,
+            orc_zone: layout.orc_zone.clone(),
+            columns,
+            statement,
+            condition: selection.filter.r#where.clone(),
+            format: selection.format.unwrap_or_default() as usize,
+        });
+        Ok(Self { report, query, ..Self::of(table, fields, source, &selection) })
     }
 
     pub fn changes(table: &Table, settings: Settings) -> Result<Self> {
@@ -123,65 +148,79 @@ impl Reader {
     }
 
     fn of(table: &Table, fields: Vec<Field>, source: Source, selection: &Selection) -> Self {
-        let (rows_left, format) = (selection.limit.unwrap_or(u64::MAX), selection.format.unwrap_or_default());
-        Self { fields, format, rows_left, table: table.clone(), source, failure: None, report: Default::default() }
+        Self {
+            output: Output { fields, format: selection.format.unwrap_or_default() },
+            rows_left: selection.limit.unwrap_or(u64::MAX),
+            table: table.clone(),
+            source,
+            failure: None,
+            report: ReadReport::default(),
+            query: None,
+            pooled: None,
+            source_bytes: 0,
+        }
+    }
+
+    /// It has no effect on changes, on a scan with a limit, or once rows have been read.
+    pub fn use_pool(&mut self, pool: Rc<dyn Pool>) {
+        if let (Some(query), Source::Scan(scan, ..)) = (self.query.take(), &mut self.source)
+            && Feature::Expressions.is_built()
+        {
+            self.pooled = Pooled::new(pool, query, scan).ok();
+        }
     }
 
     pub fn report(&self) -> ReadReport {
         match &self.source {
-            Source::Scan(scan, ..) => ReadReport { rows_read: scan.rows_read, ..self.report.clone() },
+            Source::Scan(scan, ..) => {
+                ReadReport { rows_read: self.report.rows_read + scan.rows_read, ..self.report.clone() }
+            }
             Source::Changes(changes) => ReadReport { rows: self.report.rows, ..changes.report.clone() },
         }
     }
 
     pub fn arrow_schema(&self) -> Result<Vec<u8>> {
-        write_ipc(&self.output_schema(), &[])
-    }
-
-    fn output_schema(&self) -> SchemaRef {
-        let as_text = |field: &Field| Field::new(field.id, &field.name, TypeKind::VarChar(MAX_LENGTH).nullable());
-        match self.format {
-            Format::Text => arrow_schema(&self.fields.iter().map(as_text).collect::<Vec<_>>()),
-            Format::Arrow | Format::JsonLines => arrow_schema(&self.fields),
-        }
+        write_ipc(&self.output.schema(), &[])
     }
 
     pub fn next_chunk(&mut self) -> Result<Option<Vec<u8>>> {
         // Going on after a failure would skip rows in silence.
         self.failure.clone().map_or(Ok(()), Err)?;
+        self.query = None;
         self.read_chunk().inspect_err(|error| self.failure = Some(error.clone()))
     }
 
     fn read_chunk(&mut self) -> Result<Option<Vec<u8>>> {
-        let (mut batches, mut bytes) = (Vec::new(), 0);
-        while bytes < CHUNK_BYTES
-            && let Some(columns) = self.next_columns()?
-        {
-            bytes += columns.iter().map(|column| column.get_array_memory_size()).sum::<usize>();
-            batches.push(columns);
-        }
-        if batches.is_empty() {
-            return Ok(None);
-        }
-        if self.format == Format::JsonLines {
-            return Ok(Some(
-                batches
-                    .iter()
-                    .map(|columns| to_json_lines(&self.fields, columns))
-                    .collect::<Result<Vec<_>>>()?
-                    .concat(),
-            ));
-        }
-        let schema = self.output_schema();
-        let batch = |mut columns: Vec<ArrayRef>| {
-            if self.format == Format::Text {
-                for (column, field) in columns.iter_mut().zip(&self.fields) {
-                    *column = Arc::new(to_text(column, &field.data_type.kind)?);
-                }
+        loop {
+            let (mut batches, mut bytes) = (Vec::new(), 0);
+            while bytes < CHUNK_BYTES
+                && let Some(columns) = self.next_columns()?
+            {
+                bytes += bytes_of(&columns);
+                batches.push(columns);
             }
-            Ok(RecordBatch::try_new(schema.clone(), columns)?)
-        };
-        write_ipc(&schema, &batches.into_iter().map(batch).collect::<Result<Vec<_>>>()?).map(Some)
+            self.source_bytes += bytes as u64;
+            if !batches.is_empty() {
+                return self.output.encode(batches).map(Some);
+            }
+            let pooled = self.pooled.as_mut().filter(|_| Feature::Expressions.is_built());
+            let (Some(pooled), Source::Scan(scan, id, tag)) = (pooled, &mut self.source) else { return Ok(None) };
+            let (rows_read, bytes) = (take(&mut scan.rows_read), take(&mut self.source_bytes));
+            self.report.rows_read += rows_read;
+            pooled.learn(Counts { rows_read, bytes, ..Counts::default() });
+            match pooled.next().map_err(|error| self.table.unless_overtaken(*id, tag.as_deref(), error))? {
+                Step::Read(piece) => *scan = piece,
+                Step::Chunk(chunk, counts) => {
+                    self.report.rows_read += counts.rows_read;
+                    self.report.rows += counts.rows;
+                    if counts.rows > 0 {
+                        return Ok(Some(chunk));
+                    }
+                }
+                // That ends the pool's threads.
+                Step::End => self.pooled = None,
+            }
+        }
     }
 
     /// At least one row.

@@ -8,6 +8,7 @@ use arrow_array::ArrayRef;
 use super::chain::{Chain, sort_merge_of};
 use super::file::Projection;
 use super::filter::Filter;
+use super::pieces::Piece;
 use super::spans::TableRows;
 use crate::base::error::Result;
 use crate::base::features::Feature;
@@ -22,13 +23,13 @@ use crate::table::{Deletions, Table};
 const MERGE_BYTES: u64 = 16 << 20;
 
 pub struct Scan {
-    projection: Rc<Projection>,
+    pub(super) projection: Rc<Projection>,
     /// The wanted columns among those read.
     places: Vec<usize>,
-    /// With a filter, the places in the table of those columns, and how many of them are wanted.
+    /// The places in the table of those columns and of the filter's others, and how many of them are wanted.
     filtered: (Vec<usize>, usize),
     /// Files that are read together: a bucket's, or all of an append table's.
-    groups: VecDeque<Vec<Entry>>,
+    pub(super) groups: VecDeque<Vec<Entry>>,
     current: Option<Group>,
     /// How many stored rows have been read.
     pub(super) rows_read: u64,
@@ -47,23 +48,25 @@ impl Scan {
         files: Vec<Entry>,
         deletions: Deletions,
     ) -> Result<Self> {
-        Self::of(table, layout, columns, (files, deletions), None)
+        Self::of(table, layout, columns, (Piece { files, slice: None }, deletions), None)
     }
 
     /// Only the rows that match. The files are those of the filter's plan, or some whole buckets of them.
     pub fn filtered(filter: &Rc<Filter>, columns: &[usize], files: Vec<Entry>, deletions: Deletions) -> Result<Self> {
-        let read = filter.with_its_columns(columns);
-        let scan = Self::of(&filter.table, &filter.layout, &read, (files, deletions), Some(filter.clone()))?;
-        Ok(Self { filtered: (read, columns.len()), ..scan })
+        let piece = Piece { files, slice: None };
+        Self::of(&filter.table, &filter.layout, columns, (piece, deletions), Some(filter.clone()))
     }
 
-    fn of(
+    pub(super) fn of(
         table: &Table,
         layout: &Layout,
         columns: &[usize],
-        (files, deletions): (Vec<Entry>, Deletions),
+        (Piece { files, slice }, deletions): (Piece, Deletions),
         filter: Option<Rc<Filter>>,
     ) -> Result<Self> {
+        let with_filter = Filter::if_built(&filter).map(|filter| filter.with_its_columns(columns));
+        let filtered = (with_filter.unwrap_or_else(|| columns.to_vec()), columns.len());
+        let columns = &filtered.0[..];
         let (read, places) = if Merger::new(layout)?.folds() {
             (layout.fields().to_vec(), columns.to_vec())
         } else {
@@ -77,8 +80,8 @@ impl Scan {
         if let Some(filter) = Filter::if_built(&filter).filter(|_| layout.has_key()) {
             projection.alone = Some(filter.files_alone(&files)?);
         }
-        projection.filter = filter;
-        let (projection, filtered) = (projection.into(), Default::default());
+        (projection.filter, projection.slice) = (filter, slice);
+        let projection = projection.into();
         Ok(Self { projection, places, filtered, groups: groups(layout, files)?, current: None, rows_read: 0 })
     }
 

@@ -108,11 +108,16 @@ impl State {
         &mut self,
         scratch: &Arc<ScratchStore>,
     ) -> Result<(Resource<StoreHandle>, Option<Resource<Pool>>)> {
-        let pool = match self.sandbox.options.thread_count() {
-            1 => None,
-            threads => Some(self.lend(Pool::new(&self.sandbox, scratch, threads))?),
-        };
+        let pool = self.lend_pool(scratch)?;
         Ok((self.lend_scratch(scratch)?, pool))
+    }
+
+    /// Nothing, if there is one thread.
+    pub fn lend_pool(&mut self, scratch: &Arc<ScratchStore>) -> Result<Option<Resource<Pool>>> {
+        match self.sandbox.options.thread_count() {
+            1 => Ok(None),
+            threads => self.lend(Pool::new(&self.sandbox, scratch, threads)).map(Some),
+        }
     }
 
     pub(super) fn lend<T: Send + 'static>(&mut self, resource: T) -> Result<Resource<T>> {

@@ -13,6 +13,7 @@ use arrow_array::{ArrayRef, BooleanArray};
 use arrow_select::filter::FilterBuilder;
 
 pub use plan::Plan;
+pub(super) use positions::overlap;
 
 use crate::base::error::Result;
 use crate::base::features::{Feature, require};
@@ -55,10 +56,23 @@ impl Filter {
 
     /// Gives nothing if the settings have no `where`.
     pub fn from_settings(table: &Table, layout: &Layout, given: lakelet_contract::Filter) -> Result<Option<Rc<Self>>> {
-        let Some(text) = given.r#where else { return Ok(None) };
+        Self::from_text(
+            table,
+            layout,
+            &Statement::new(given.parameters, table.platform().now()),
+            given.r#where.as_deref(),
+        )
+    }
+
+    pub fn from_text(
+        table: &Table,
+        layout: &Layout,
+        statement: &Statement,
+        text: Option<&str>,
+    ) -> Result<Option<Rc<Self>>> {
+        let Some(text) = text else { return Ok(None) };
         require!(Expressions, for_setting("where"));
-        let statement = Statement::new(given.parameters, table.platform().now());
-        Ok(Some(Self::new(table, layout, statement.condition("where", &text, &Columns::of(layout.fields()))?)))
+        Ok(Some(Self::new(table, layout, statement.condition("where", text, &Columns::of(layout.fields()))?)))
     }
 
     /// Lets the linker drop what follows from a build without expressions.

@@ -259,6 +259,9 @@ pub struct Scan {
     /// Stop after this many rows
     #[arg(long, value_name = "N")]
     pub limit: Option<u64>,
+    /// How many threads read ahead [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
     #[command(flatten)]
     pub printing: Printing,
 }

@@ -78,7 +78,7 @@ pub fn run(command: Command, context: Context) -> Result<Option<Outcome>> {
         Command::Files(args) => inspect::files(&args, &context),
         Command::Verify(args) => inspect::verify(&args, &context),
         Command::Repair(args) => repair::run(&args, &context.with_threads(args.resources.threads)),
-        Command::Scan(args) => return scan::run(&args, &context).map(|()| None),
+        Command::Scan(args) => return scan::run(&args, &context.with_threads(args.threads)).map(|()| None),
         Command::Changes(args) => return changes::run(&args, &context).map(|()| None),
         Command::Completions { shell } => return completions(shell).map(|()| None),
     };
