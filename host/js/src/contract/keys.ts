@@ -34,6 +34,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["locked", ["locked", "value"]],
   ["matchColumns", ["match-columns", "value"]],
   ["matchNulls", ["match-nulls", "value"]],
+  ["maxAge", ["max-age", "value"]],
   ["maxBytes", ["max-bytes", "value"]],
   ["maxFiles", ["max-files", "value"]],
   ["memory", ["memory", "value"]],
