@@ -13,6 +13,7 @@ use crate::base::error::{Error, Result};
 pub enum JobKind {
     Write,
     Compact,
+    EditFiles,
     Scan,
 }
 

@@ -59,6 +59,9 @@ impl worker::Guest for Component {
         Ok(match open_job(&job)? {
             (JobKind::Write, job) => write::work(job, payload, &imported::borrowed(scratch)),
             (JobKind::Scan, job) => read::work(job, imported::borrowed(table)),
+            (JobKind::EditFiles, job) => {
+                crate::ops::edit_files(job, imported::borrowed(table), &imported::borrowed(scratch))
+            }
             (JobKind::Compact, task) => compact::work(task, imported::borrowed(table), &imported::borrowed(scratch)),
         }?)
     }

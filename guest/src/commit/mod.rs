@@ -7,7 +7,7 @@ pub mod barrier;
 pub mod change;
 mod confirm;
 mod engine_check;
-mod folders;
+pub mod folders;
 pub mod global_index;
 mod history;
 pub mod iceberg;

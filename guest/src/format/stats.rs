@@ -1,6 +1,6 @@
 //! Column statistics. Readers skip files by them, so a bound is true or absent.
 
-use arrow_array::Array;
+use arrow_array::{Array, ArrayRef};
 use serde::{Deserialize, Serialize};
 
 use super::binary_row;
@@ -21,6 +21,14 @@ impl ColumnStats {
     pub fn of(array: &dyn Array) -> Result<Self> {
         let bounds = if array.data_type().is_nested() { None } else { Cells::new(array)?.bounds() };
         Ok(Self { bounds, nulls: array.null_count() as u64 })
+    }
+
+    pub fn of_parts(parts: &[ArrayRef]) -> Result<Self> {
+        let mut stats = Self::default();
+        for part in parts {
+            stats.merge(Self::of(part)?);
+        }
+        Ok(stats)
     }
 
     pub fn of_value(value: Datum<'static>) -> Self {

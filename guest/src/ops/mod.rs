@@ -27,7 +27,7 @@ pub use clean::clean;
 pub use committer::Committer;
 pub use compact::compact;
 pub use create::{check_definition, create};
-pub use edit::{delete_where, update};
+pub use edit::{delete_where, edit_files, update};
 pub use expire::expire;
 pub use inspect::{describe, files, log, support};
 pub use purge::purge;

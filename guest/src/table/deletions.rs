@@ -95,6 +95,12 @@ impl Deletions {
         self.0.contains_key(data_file)
     }
 
+    /// Whether both mask the same rows of a file.
+    pub fn masks_alike(&self, other: &Self, storage: &Storage, data_file: &str) -> Result<bool> {
+        Ok(self.0.get(data_file) == other.0.get(data_file)
+            || self.read(storage, &[data_file])? == other.read(storage, &[data_file])?)
+    }
+
     pub fn masked_files(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }

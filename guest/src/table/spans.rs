@@ -3,13 +3,15 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::Table;
 use crate::base::error::{Error, Result};
 use crate::format::manifest::{DataFile, Entry};
 use crate::model::schema::Layout;
 
 /// Without data evolution, each file is a span of its own.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Span {
     /// Newest first.
     pub files: Vec<Entry>,

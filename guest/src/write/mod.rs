@@ -29,7 +29,7 @@ pub use buffer::sort::{Sorter, sort_columns};
 pub use files::data_file::DataFileWriter;
 pub use files::indexes::index_room;
 pub use files::rolling::{Destination, RollingWriter};
-pub use files::segments::{Rows, bytes_of};
+pub use files::segments::{Rows, Segment, Spliced, bytes_of};
 pub use gaps::{GapFinder, check_gaps, check_members};
 pub use input::Input;
 pub use jobs::{RowFormat, work};

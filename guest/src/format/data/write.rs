@@ -10,7 +10,7 @@ use super::file_columns;
 use crate::base::env::ObjectWriter;
 use crate::base::error::{Error, Result};
 use crate::base::features::Feature;
-use crate::format::parquet::{self, ParquetFile, SegmentWriter};
+use crate::format::parquet::{self, ParquetFile, RowGroup, SegmentWriter};
 use crate::format::ranged::RangedFile;
 use crate::format::stats::ColumnStats;
 use crate::format::tree::batch_of;
@@ -94,6 +94,13 @@ impl<'a> SegmentEncoder<'a> {
                 columns.push(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?);
                 ColumnStats::of(&columns[columns.len() - 1])
             }
+        }
+    }
+
+    pub fn add_stored(&mut self, field: &Field, group: &RowGroup<'a>) -> Result<()> {
+        match self {
+            Self::Parquet(writer) => writer.add_stored(field, group),
+            Self::Other(..) => Err(Error::internal("only Parquet's columns can be spliced")),
         }
     }
 

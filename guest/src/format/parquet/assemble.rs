@@ -108,7 +108,7 @@ fn declare_type_defined_orders(end_of_file: &mut [u8], leaves: usize) -> Result<
 }
 
 /// One column of a row group, with its page indexes still encoded.
-struct Chunk<'a> {
+pub(super) struct Chunk<'a> {
     metadata: &'a ColumnChunkMetaData,
     pages: Bytes,
     column_index: Bytes,
@@ -116,7 +116,7 @@ struct Chunk<'a> {
 }
 
 impl<'a> Chunk<'a> {
-    fn read_all(source: &ParquetFile, columns: &'a [ColumnChunkMetaData]) -> Result<HashMap<&'a [String], Self>> {
+    pub fn read_all(source: &ParquetFile, columns: &'a [ColumnChunkMetaData]) -> Result<HashMap<&'a [String], Self>> {
         let pages = |column: &ColumnChunkMetaData| {
             let (start, length) = column.byte_range();
             Some(start..start + length)
@@ -131,7 +131,7 @@ impl<'a> Chunk<'a> {
         Ok(chunks.collect())
     }
 
-    fn described_as(&self, leaf: &ColumnDescPtr, rows: u64) -> parquet::errors::Result<ColumnCloseResult> {
+    pub fn described_as(&self, leaf: &ColumnDescPtr, rows: u64) -> parquet::errors::Result<ColumnCloseResult> {
         let old = self.metadata;
         let mut metadata = ColumnChunkMetaData::builder(leaf.clone())
             .set_compression_codec(old.compression_codec())

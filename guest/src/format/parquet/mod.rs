@@ -2,6 +2,7 @@
 
 mod assemble;
 mod file;
+mod group;
 mod int96;
 mod prune;
 mod schema;
@@ -12,6 +13,7 @@ use parquet::errors::ParquetError;
 
 pub use assemble::Assembler;
 pub use file::{Batches, ParquetFile};
+pub use group::RowGroup;
 pub use int96::from_int96;
 pub use schema::unnamed_child_ids;
 pub use segment::SegmentWriter;

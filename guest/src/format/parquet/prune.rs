@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrow_schema::DataType as Arrow;
 use parquet::arrow::arrow_reader::RowSelection;
 use parquet::basic::{LogicalType, TimeUnit};
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::page_index::column_index::ColumnIndexMetaData as PageBounds;
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescriptor;
@@ -78,6 +79,14 @@ impl ParquetFile {
         }
         ranges
     }
+}
+
+/// Those of a chunk of integers, times, decimals or strings. A long string's are true but not exact.
+pub(super) fn stored_bounds(chunk: &ColumnChunkMetaData, field: &Field) -> Option<(Datum<'static>, Datum<'static>)> {
+    let is_bytes = matches!(field.data_type.kind.arrow_type(), Arrow::Utf8 | Arrow::Binary);
+    let sample = if is_bytes { Datum::Bytes(b"".into()) } else { Datum::Int(0) };
+    let (least, greatest) = decoded(chunk.column_descr(), chunk_bounds(chunk.statistics()?), Some(&sample))?;
+    Some((least.into_owned(), greatest.into_owned()))
 }
 
 fn chunk_bounds(statistics: &Statistics) -> Option<Bounds<'_>> {

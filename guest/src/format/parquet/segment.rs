@@ -8,13 +8,15 @@ use arrow_schema::{DataType as Arrow, Field as ArrowField, Schema as ArrowSchema
 use lakelet_kernels::chunk::{Bound, Bounds, Chunk, Encoder, repeats};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::Type as Physical;
+use parquet::column::writer::ColumnCloseResult;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{SchemaDescriptor, TypePtr};
 
+use super::assemble;
 use super::int96::{stand_in_schema, stand_in_type, stand_in_values};
-use super::{compression, schema};
-use crate::base::error::Result;
+use super::{RowGroup, compression, schema};
+use crate::base::error::{Error, Result};
 use crate::format::stats::ColumnStats;
 use crate::model::datum::{Cells, Datum, nanos_in};
 use crate::model::schema::FileOptions;
@@ -25,12 +27,13 @@ pub struct SegmentWriter<'a> {
     options: &'a FileOptions,
     encoder: Encoder,
     fields: Vec<Field>,
-    leaves: Vec<Leaf>,
+    leaves: Vec<Leaf<'a>>,
 }
 
-enum Leaf {
+enum Leaf<'a> {
     OfKernel(Chunk),
     OfLibrary(ArrowColumnChunk),
+    Stored(assemble::Chunk<'a>, ColumnCloseResult),
 }
 
 impl<'a> SegmentWriter<'a> {
@@ -44,11 +47,24 @@ impl<'a> SegmentWriter<'a> {
         let message = schema::message(slice::from_ref(field))?;
         let Some(chunk) = self.encoder.encode(&SchemaDescriptor::new(message.clone()).column(0), parts)? else {
             self.add_with_library(field, &message, parts)?;
-            return stats_of_values(parts);
+            return ColumnStats::of_parts(parts);
         };
         let stats = stats_of(&chunk, &field.data_type.kind.arrow_type());
         self.leaves.push(Leaf::OfKernel(chunk));
-        stats.map_or_else(|| stats_of_values(parts), Ok)
+        stats.map_or_else(|| ColumnStats::of_parts(parts), Ok)
+    }
+
+    /// Takes the column as a stored row group has it, without decoding it. The group must be able to `splice` it.
+    pub fn add_stored(&mut self, field: &Field, group: &RowGroup<'a>) -> Result<()> {
+        self.fields.push(field.clone());
+        let damaged = |cause: &dyn std::fmt::Display| Error::corrupt(group.file.path(), cause);
+        let mut chunks = assemble::Chunk::read_all(group.file, group.leaves_of(field))?;
+        for leaf in SchemaDescriptor::new(schema::message(slice::from_ref(field))?).columns() {
+            let chunk = chunks.remove(leaf.path().parts()).ok_or_else(|| damaged(&"it lacks a column"))?;
+            let described = chunk.described_as(leaf, group.rows.len() as u64).map_err(|cause| damaged(&cause))?;
+            self.leaves.push(Leaf::Stored(chunk, described));
+        }
+        Ok(())
     }
 
     /// For nested types, booleans, wide decimals and INT96.
@@ -87,6 +103,7 @@ impl<'a> SegmentWriter<'a> {
         let bytes = |leaf: &Leaf| match leaf {
             Leaf::OfKernel(chunk) => chunk.description.bytes_written,
             Leaf::OfLibrary(chunk) => chunk.close().bytes_written,
+            Leaf::Stored(_, described) => described.bytes_written,
         };
         let size: u64 = self.leaves.iter().map(|leaf| bytes(leaf) + 2048).sum();
         let message = stand_in_schema(&schema::message(&self.fields)?)?;
@@ -96,6 +113,7 @@ impl<'a> SegmentWriter<'a> {
             match leaf {
                 Leaf::OfKernel(chunk) => row_group.append_column(&chunk.pages, chunk.description)?,
                 Leaf::OfLibrary(chunk) => chunk.append_to_row_group(&mut row_group)?,
+                Leaf::Stored(chunk, described) => row_group.append_column(&chunk, described)?,
             }
         }
         row_group.close()?;
@@ -121,12 +139,4 @@ fn stats_of(chunk: &Chunk, data_type: &Arrow) -> Option<ColumnStats> {
     };
     let bounds = chunk.bounds.as_ref().map(|bounds| (datum(&bounds.least), datum(&bounds.greatest)));
     (!chunk.bounds.as_ref().is_some_and(Bounds::has_nan)).then_some(ColumnStats { bounds, nulls: chunk.nulls })
-}
-
-fn stats_of_values(parts: &[ArrayRef]) -> Result<ColumnStats> {
-    let mut stats = ColumnStats::default();
-    for part in parts {
-        stats.merge(ColumnStats::of(part)?);
-    }
-    Ok(stats)
 }

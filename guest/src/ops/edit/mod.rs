@@ -6,8 +6,6 @@
 
 mod append;
 
-mod bridge_append;
-
 mod bridge_keyed;
 
 mod clauses;
@@ -20,6 +18,7 @@ mod statements;
 
 use lakelet_contract::{CommitReport, MergeCounts};
 
+pub use append::work as edit_files;
 pub use clauses::{ClauseText, Clauses};
 pub use input::MergeInput;
 pub use source::MergeSource;
@@ -81,7 +80,7 @@ impl Edit<'_> {
 
     /// Gives nothing if the statement must be done again.
     fn commit_at(&self, head: &Head) -> Result<Option<Committed>> {
-        if self.layout.has_key() { bridge_keyed::commit_at(self, head) } else { bridge_append::commit_at(self, head) }
+        if self.layout.has_key() { bridge_keyed::commit_at(self, head) } else { append::commit_at(self, head) }
     }
 
     pub fn request(&self) -> Request {

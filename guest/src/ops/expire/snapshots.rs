@@ -120,6 +120,14 @@ impl Run<'_> {
             snapshots.retain(|snapshot| snapshot.id <= *next);
             self.report.held_by = Some(id.clone());
         }
+        // A statement's changes are read from the snapshot before it.
+        if let Some(((next, id), last)) = slowest.zip(snapshots.last())
+            && *next == last.id
+            && Note::of(last)?.is_some_and(|note| note.changes_rows)
+        {
+            self.report.held_by = Some(id.clone());
+            snapshots.pop();
+        }
         let [expiring @ .., kept] = &snapshots[..] else { return Ok(false) };
         if expiring.is_empty() {
             return Ok(false);

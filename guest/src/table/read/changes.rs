@@ -12,18 +12,21 @@ use lakelet_contract::ReadReport;
 use serde::{Deserialize, Serialize};
 
 use super::chain::Chain;
+use super::difference::{Difference, Side, changed_files};
 use super::file::Projection;
 use super::filter::{Filter, Matches};
 use super::scan::Scan;
 use super::tally::{count_chosen, count_skipped};
 use super::visible_files;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::features::{Feature, require};
 use crate::base::limits::MAX_FOLDER_NAME_BYTES;
 use crate::format::manifest::Entry;
 use crate::format::snapshot::Snapshot;
 use crate::model::schema::{Layout, Producer};
 use crate::model::types::{Field, MAX_LENGTH, TypeKind};
 use crate::rows::sort_merge::{DELETE, INSERT};
+use crate::table::transaction::note::Note;
 use crate::table::{Deletions, Head, Scope, Table};
 
 pub struct Changes {
@@ -34,6 +37,8 @@ pub struct Changes {
     filter: Option<Rc<Filter>>,
     scope: Scope,
     unread: RangeInclusive<u64>,
+    /// Whether the range begins wherever the table's history does.
+    is_from_earliest: bool,
     snapshot: u64,
     /// The snapshot whose expiry would take files of the parts.
     needed: u64,
@@ -46,6 +51,7 @@ enum Part {
     /// Rows with the kinds that they are stored with.
     Stored(Box<Chain>),
     Merged(Scan, i8),
+    Differing(Box<Difference>, i8),
 }
 
 pub fn added_fields() -> [Field; 2] {
@@ -64,7 +70,7 @@ impl Changes {
         (scope, filter): (Scope, Option<Rc<Filter>>),
         (from, to): (Option<u64>, Option<u64>),
     ) -> Result<Self> {
-        let to = to.unwrap_or(head.id());
+        let (to, is_from_earliest) = (to.unwrap_or(head.id()), from.is_none());
         let from = match from {
             Some(0) => {
                 return Err(Error::invalid("`from` must be a snapshot, and those count from 1").for_setting("from"));
@@ -97,6 +103,7 @@ impl Changes {
             filter,
             scope,
             unread: from..=to,
+            is_from_earliest,
             snapshot: 0,
             needed: 0,
             parts: VecDeque::new(),
@@ -119,15 +126,17 @@ impl Changes {
                     (chain.next_columns()?, (!self.projection.layout.has_key()).then_some(INSERT))
                 }
                 Some(Part::Merged(scan, kind)) => (scan.next_columns()?, Some(*kind)),
-                None => {
+                Some(Part::Differing(rows, kind)) if Feature::Merge.is_built() => (rows.next_columns()?, Some(*kind)),
+                _ => {
                     let Some(id) = self.unread.next() else { return Ok(None) };
                     self.projection.table.platform().check_cancelled()?;
                     (self.snapshot, self.needed) = (id, id);
                     let mut report = ReadReport { snapshot: Some(id), ..self.report.clone() };
                     self.parts = self.parts_of(id, &mut report)?.into();
                     self.report = report;
+                    self.is_from_earliest = false;
                     // The rows that an overwrite removed are those of the snapshot before it.
-                    if matches!(self.parts.front(), Some(Part::Merged(_, DELETE))) {
+                    if matches!(self.parts.front(), Some(Part::Merged(_, DELETE) | Part::Differing(..))) {
                         self.needed = id - 1;
                     }
                     continue;
@@ -188,6 +197,21 @@ impl Changes {
             Ok(vec![Part::Stored(Chain::new(&self.projection, files).into())])
         };
         let option = if layout.has_key() { "streaming-read-overwrite" } else { "streaming-read-append-overwrite" };
+        if snapshot.commit_kind == "OVERWRITE" && Note::of(&snapshot)?.is_some_and(|note| note.changes_rows) {
+            require!(Merge);
+            if let Some(parent) = table.snapshots(id - 1..=id - 1)?.pop().flatten() {
+                return self.differences(&[Head(Some(parent)), Head(Some(snapshot))]);
+            }
+            // Only under data evolution can the new rows be told from copies without it.
+            if !(layout.evolves() && layout.schema.options.flag(option, false)?) {
+                let message = format!("snapshot {} has expired, and with it the rows that the next changed", id - 1);
+                return if self.is_from_earliest {
+                    Ok(Vec::new())
+                } else {
+                    Err(Error::new(ErrorKind::NotFound, message))
+                };
+            }
+        }
         match (snapshot.commit_kind.as_str(), merger.rules.producer) {
             ("OVERWRITE", _) if layout.schema.options.flag(option, false)? => {
                 if !layout.has_key() {
@@ -209,6 +233,30 @@ impl Changes {
             (_, Producer::None) => Ok(Vec::new()),
             _ => snapshot.changelog_manifest_list.as_ref().map_or(Ok(Vec::new()), stored),
         }
+    }
+
+    /// What a statement did to an append table: the rows that are gone, and then the new ones.
+    fn differences(&self, [before, after]: &[Head; 2]) -> Result<Vec<Part>> {
+        let Projection { table, layout, .. } = &*self.projection;
+        let side = |head: &Head| {
+            let mut files = Vec::new();
+            for entry in table.live_files(layout, head, &self.scope)? {
+                let verdict = Filter::if_built(&self.filter).map(|it| it.of_partition(&entry.partition)).transpose()?;
+                files.extend((verdict != Some(Matches::None)).then_some(entry));
+            }
+            visible_files(table, layout, head, files).map(|(files, deletions)| Side { files, deletions })
+        };
+        let (before, after) = (side(before)?, side(after)?);
+        let groups = changed_files(table, layout, [&before, &after])?;
+        let projection = |side: Side| Projection::new(table, layout, layout.fields(), side.deletions).map(Rc::new);
+        let (projections, mut parts) = ([projection(before)?, projection(after)?], Vec::new());
+        for (sides, kind) in [([0, 1], DELETE), ([1, 0], INSERT)] {
+            for files in groups.iter().filter(|files| !files[sides[0]].is_empty()) {
+                let (projections, files) = (sides.map(|it| projections[it].clone()), sides.map(|it| files[it].clone()));
+                parts.push(Part::Differing(Difference::new(projections, files, &self.columns).into(), kind));
+            }
+        }
+        Ok(parts)
     }
 
     /// Java's `ExpireSnapshotsImpl` can keep a changelog for longer than its snapshot.

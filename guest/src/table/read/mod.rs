@@ -4,6 +4,7 @@ mod cast;
 mod chain;
 mod changes;
 mod columns;
+mod difference;
 mod evolve;
 mod file;
 mod filter;
@@ -29,12 +30,13 @@ use lakelet_contract::{ChangesSettings, ReadReport, ScanSettings, Selection, Set
 pub use chain::{Chain, by_keys, sort_merge_of, sort_merge_of_runs, sorted_runs};
 pub use changes::{consumer, parse_consumer};
 pub use columns::visit_columns;
+pub use difference::copy_mark;
 pub use file::{BATCH_BYTES, FileRows, Opened, Projection};
 pub use filter::{Filter, Matches, Plan};
 pub use needs::unmet_need;
 pub use pooled::work;
 pub use scan::Scan;
-pub use spans::TableRows;
+pub use spans::{TableRows, newest_blobs};
 pub use untyped::{keep_stored_text, needs_rewrite, untyped_paths};
 pub use widening::{check_values, check_values_in};
 

@@ -118,7 +118,7 @@ impl Joined {
 }
 
 /// The files that give a column's blobs, one after another.
-fn newest_blobs(projection: &Projection, span: &Span, field_id: i32) -> Result<Vec<Entry>> {
+pub fn newest_blobs(projection: &Projection, span: &Span, field_id: i32) -> Result<Vec<Entry>> {
     let (mut chosen, mut next) = (Vec::<Entry>::new(), span.ids().start);
     let mut is_whole = true;
     for entry in &span.blobs {

@@ -34,7 +34,21 @@ impl SpilledBatches {
     }
 
     pub fn get(&self, number: usize) -> Result<Vec<ArrayRef>> {
-        let bytes = self.scratch.read_all(&self.paths[number..=number])?.pop().unwrap_or_default();
+        Self::read(&self.scratch, self.path(number))
+    }
+
+    /// For `read`, in another instance.
+    pub fn path(&self, number: usize) -> &str {
+        &self.paths[number]
+    }
+
+    /// Gives the paths, whose removal is then up to the caller.
+    pub fn release(mut self) -> Vec<String> {
+        std::mem::take(&mut self.paths)
+    }
+
+    pub fn read(scratch: &Storage, path: &str) -> Result<Vec<ArrayRef>> {
+        let bytes = scratch.read_all(&[path.to_owned()])?.pop().unwrap_or_default();
         let batch = read_ipc(bytes.into())?.pop().ok_or_else(|| Error::internal("a batch left scratch space"))?;
         Ok(batch.columns().to_vec())
     }

@@ -6,7 +6,7 @@ use crate::base::env::Storage;
 use crate::base::error::Result;
 use crate::format::manifest::{BucketId, Entry};
 use crate::model::schema::{FileOptions, Layout};
-use crate::write::{DataFileWriter, Rows, bytes_of, index_room};
+use crate::write::{DataFileWriter, Rows, Segment, bytes_of, index_room};
 
 /// Where the files go, and what their entries say.
 pub struct Destination {
@@ -64,23 +64,29 @@ impl<'a> RollingWriter<'a> {
     fn encode(&mut self, paths: &mut Vec<String>) -> Result<()> {
         self.waiting_bytes = 0;
         for segment in Rows::all(std::mem::take(&mut self.waiting)).encode(self.layout, &self.options)? {
-            if !self.is_one_file && self.open.as_ref().is_some_and(|file| !file.has_room_for(&segment, &self.options)) {
-                self.close(paths)?;
+            self.add_segment(segment, paths)?;
+        }
+        Ok(())
+    }
+
+    /// For rows that were encoded elsewhere. No others may be waiting.
+    pub fn add_segment(&mut self, segment: Segment, paths: &mut Vec<String>) -> Result<()> {
+        if !self.is_one_file && self.open.as_ref().is_some_and(|file| !file.has_room_for(&segment, &self.options)) {
+            self.close(paths)?;
+        }
+        let file = match &mut self.open {
+            Some(file) => file,
+            closed => {
+                let stem = format!("{}-{}", self.to.stem, paths.len());
+                let file =
+                    DataFileWriter::new(&self.storage, self.layout, &self.options, &self.to.bucket, &stem, None)?;
+                paths.push(file.path.clone());
+                closed.insert(file)
             }
-            let file = match &mut self.open {
-                Some(file) => file,
-                closed => {
-                    let stem = format!("{}-{}", self.to.stem, paths.len());
-                    let file =
-                        DataFileWriter::new(&self.storage, self.layout, &self.options, &self.to.bucket, &stem, None)?;
-                    paths.push(file.path.clone());
-                    closed.insert(file)
-                }
-            };
-            file.add(segment)?;
-            if !self.is_one_file && file.summary.indexes.memory() > index_room(self.to.memory) {
-                self.close(paths)?;
-            }
+        };
+        file.add(segment)?;
+        if !self.is_one_file && file.summary.indexes.memory() > index_room(self.to.memory) {
+            self.close(paths)?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use super::blobs::BlobValues;
 use crate::base::error::Result;
 use crate::format::data::{Payload, SegmentEncoder, kind_field, sequence_field};
 use crate::format::file_index::Indexes;
+use crate::format::parquet::RowGroup;
 use crate::format::stats::ColumnStats;
 use crate::model::datum::{Cells, Row};
 use crate::model::schema::{FileFormat, FileOptions, Layout};
@@ -34,6 +35,34 @@ pub struct Summary {
     /// One for each column of the `Rows`.
     pub stats: Vec<ColumnStats>,
     pub indexes: Indexes,
+}
+
+/// One column of a segment that has the rows of a stored row group.
+pub enum Spliced {
+    /// As it is stored.
+    Stored(ColumnStats),
+    /// As it is stored, with its values, from which its statistics and indexes are made.
+    Unchanged(Vec<ArrayRef>),
+    Changed(Vec<ArrayRef>),
+}
+
+impl Segment {
+    /// For an append table. Only the changed columns are encoded.
+    pub fn spliced(layout: &Layout, options: &FileOptions, group: &RowGroup, columns: Vec<Spliced>) -> Result<Self> {
+        let mut writer = SegmentEncoder::new(options)?;
+        let mut summary = Summary { rows: group.rows.len() as u64, ..Summary::default() };
+        for (place, (field, column)) in layout.fields().iter().zip(columns).enumerate() {
+            if let Spliced::Unchanged(parts) | Spliced::Changed(parts) = &column {
+                summary.indexes.add_column(&options.indexes, place, parts)?;
+            }
+            summary.stats.push(match column {
+                Spliced::Stored(stats) => writer.add_stored(field, group).map(|()| stats)?,
+                Spliced::Unchanged(parts) => writer.add_stored(field, group).and(ColumnStats::of_parts(&parts))?,
+                Spliced::Changed(parts) => writer.add_column(field, &parts)?,
+            });
+        }
+        Ok(Self { payload: writer.finish(layout)?, summary, blobs: Vec::new() })
+    }
 }
 
 impl Summary {

@@ -1,100 +1,172 @@
-//! Runs a merge into an append table on one head, and publishes it unless the rows that it read have changed.
+//! Publishes a statement on an append table, which catches up with each head on which it is tried.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use lakelet_contract::MergeCounts;
+use lakelet_contract::{CommitReport, MergeCounts};
 
-use super::{AppendMerge, FileChanges};
+use super::Context;
+use super::state::State;
 use crate::base::env::Id;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::ranges::joined;
+use crate::commit::change::{Added, Committed};
+use crate::commit::folders::check_spellings;
 use crate::commit::publisher::{Attempt, Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::rebase::Rebase;
-use crate::commit::{Session, store_schema, validate};
+use crate::commit::{store_schema, validate};
 use crate::format::deletion::Vector;
 use crate::format::index::{DELETION_VECTORS, IndexFile};
 use crate::format::manifest::{BucketId, Entry};
-use crate::ops::edit::MergeSource;
+use crate::ops::edit::Edit;
 use crate::table::transaction::note::{Note, Tally};
-use crate::table::transaction::{Header, Transaction};
-use crate::table::{Deletions, Head, Table};
-use crate::write::Workspace;
+use crate::table::transaction::{Header, Profile, Transaction, copies, records};
+use crate::table::{Deletions, Head, Scope, Table};
 
-/// Gives the snapshot, if there is a new one, and the counts. Gives nothing if the merge must be done again.
-pub fn commit_at(
-    session: &Session,
-    head: &Head,
-    source: &MergeSource,
-    workspace: &Workspace,
-) -> Result<Option<(Option<u64>, Tally, MergeCounts)>> {
-    let table = &session.table;
-    let header = Header::begin(Id::random(&**table.platform()), head);
-    let merge = AppendMerge::new(table, source, workspace, header.id, head)?;
-    let changes = if source.rows == 0 { FileChanges::default() } else { merge.run()? };
-    store_schema(table, &source.layout.schema).inspect_err(|_| table.storage.discard(&changes.paths))?;
-    if changes.added.len() + changes.removed.len() + changes.masked.len() == 0 {
-        return Ok(Some((None, Tally::default(), changes.counts)));
+/// Why no snapshot is made.
+enum Skipped {
+    Unchanged,
+    /// It is a repeat, or `clean` has voided its files.
+    Again,
+}
+
+/// Gives nothing if the statement must be done again.
+pub fn commit_at(edit: &Edit, head: &Head) -> Result<Option<Committed>> {
+    let (table, workspace) = (&edit.session.table, edit.workspace);
+    let (started, header) = (table.platform().ticks(), Header::begin(Id::random(&**table.platform()), head));
+    if let Some(written) = edit.written {
+        edit.request().check(table, (edit.layout, head), &[&written.transaction], Some(&Scope::Table))?;
+        table.storage.flush_since(written.start.failed_flushes)?;
     }
-    let transaction = Transaction { entries: changes.added.clone(), ..Transaction::empty(header) };
-    let mut publisher = Publisher::new(table, std::slice::from_ref(&transaction), session.timeout)?;
-    publisher.indexes.workspace = workspace.clone();
+    let scratch = workspace.scratch_or_memory(table);
+    let context = Context::new(table, edit.layout, edit.clauses, scratch, workspace.own_memory())?;
+    let mut state = State::new(&context, edit, header.id)?;
+    let mut retries = 0;
+    let outcome = state.catch_up(head).and_then(|()| publish(edit, header, &mut state, &mut retries));
+    let mut committed = match outcome {
+        Ok(Outcome::Published(snapshot, draft)) => {
+            if draft.changes_ledger() {
+                let _ = copies::confirm(table, &snapshot);
+            }
+            let leased = edit.written.filter(|written| written.start.leased);
+            table.storage.discard(leased.map(|it| records::lease_path(it.transaction.header.id)).as_slice());
+            let (id, Tally { files, bytes, files_removed, .. }) = (Some(snapshot.id), draft.note.result);
+            let report =
+                CommitReport { snapshot: id, files, bytes, files_removed, visible: true, ..Default::default() };
+            let buckets: BTreeSet<_> = appended(edit, &state).into_iter().map(Entry::bucket_id).collect();
+            let added =
+                if buckets.is_empty() { Added::Nothing } else { Added::To(Head(Some(*snapshot)).into(), buckets) };
+            Committed { report, snapshot: id, added }
+        }
+        Ok(Outcome::Finished(Skipped::Unchanged)) => edit.unchanged(),
+        Err(error) if error.kind == ErrorKind::UnknownOutcome => return Err(error),
+        lost => {
+            table.storage.discard(&state.paths());
+            return lost.map(|_| None);
+        }
+    };
+    let profile = edit.written.map_or(Profile::default(), |written| written.transaction.header.profile);
+    committed.report.profile = profile.report(retries, 0, table.platform().nanos_since(started));
+    committed.report.merge = Some(counts(edit, &state));
+    Ok(Some(committed))
+}
+
+fn publish(edit: &Edit, header: Header, state: &mut State, retries: &mut u32) -> Result<Outcome<Skipped>> {
+    let table = &edit.session.table;
+    table.store()?;
+    store_schema(table, &edit.layout.schema)?;
+    let headers: Vec<_> = [header].into_iter().chain(edit.written.map(|written| written.transaction.header)).collect();
+    let transactions: Vec<_> = headers.iter().copied().map(Transaction::empty).collect();
+    let mut publisher = Publisher::new(table, &transactions, edit.session.timeout)?;
+    publisher.indexes.workspace = edit.workspace.clone();
     let outcome = publisher.run(|mut attempt| {
-        if attempt.layout.schema.id != source.layout.schema.id {
-            return Err(Error::conflict("the table was altered during the merge"));
+        if edit.is_repeat(&attempt)? || !validate::is_open(table, &attempt, &header, &state.paths())? {
+            return Ok(Step::Finish(Skipped::Again));
         }
-        if !validate::is_open(table, &attempt, &header, &changes.paths)? || !merge.holds_at(attempt.head, &changes)? {
-            return Ok(Step::Finish(()));
+        if attempt.layout.schema.id != edit.layout.schema.id {
+            return Err(Error::conflict("the table was altered during this statement; nothing was committed"));
         }
-        draft(table, &mut attempt, header.id, &changes).map(Step::Publish)
+        if let Some(written) = edit.written
+            && !validate::is_open(table, &attempt, &written.transaction.header, &written.paths)?
+        {
+            return Err(Error::conflict("the written rows were cleaned away meanwhile; nothing was committed"));
+        }
+        state.catch_up(attempt.head)?;
+        let mut draft = draft(edit, &mut attempt, header.id, state)?;
+        draft.note.transactions = headers.iter().map(|header| header.id).collect();
+        let is_empty = draft.entries.is_empty() && draft.index.is_none();
+        Ok(if is_empty { Step::Finish(Skipped::Unchanged) } else { Step::Publish(draft.into()) })
     });
     table.storage.discard(&publisher.take_unused());
-    match outcome {
-        Ok(Outcome::Published(snapshot, draft)) => Ok(Some((Some(snapshot.id), draft.note.result, changes.counts))),
-        Err(error) if error.kind == ErrorKind::UnknownOutcome => Err(error),
-        lost => {
-            table.storage.discard(&changes.paths);
-            lost.map(|_| None)
-        }
-    }
+    *retries = publisher.retry.retries;
+    outcome
 }
 
-fn draft(table: &Table, attempt: &mut Attempt, owner: Id, changes: &FileChanges) -> Result<Box<Draft>> {
-    let added = Rebase::default().place(table, attempt, &changes.added.iter().collect::<Vec<_>>(), None)?;
-    let MergeCounts { updated, inserted, deleted } = changes.counts;
+fn appended<'a>(edit: &Edit<'a>, state: &'a State) -> Vec<&'a Entry> {
+    state.appended().chain(edit.written.iter().flat_map(|written| &written.transaction.entries)).collect()
+}
+
+fn counts(edit: &Edit, state: &State) -> MergeCounts {
+    let (counts, written) = (state.counts(), edit.written.map_or(0, |written| written.transaction.header.rows));
+    MergeCounts { inserted: counts.inserted + written, ..counts }
+}
+
+fn draft(edit: &Edit, attempt: &mut Attempt, owner: Id, state: &State) -> Result<Draft> {
+    let (table, request, counts) = (&edit.session.table, edit.request(), counts(edit, state));
+    let appended = Rebase::default().place(table, attempt, &appended(edit, state), None)?;
+    check_spellings(table, attempt, &appended)?;
+    let added: Vec<_> = state.outcomes.iter().flat_map(|outcome| outcome.added.clone()).chain(appended).collect();
+    let removed = state.outcomes.iter().filter(|outcome| outcome.is_removed).map(|outcome| &outcome.span);
+    let removed = removed.flat_map(|span| span.files.iter().chain(&span.blobs));
+    let removed: Vec<_> = removed.map(|entry| Entry { deletes: true, ..entry.clone() }).collect();
+    let changes_rows = counts.updated + counts.deleted > 0;
     let result = Tally {
-        rows: updated + inserted + deleted,
+        rows: edit.rows(counts),
         files: added.len() as u64,
         bytes: added.iter().map(|entry| entry.file.size).sum(),
-        files_removed: changes.removed.len() as u64,
+        files_removed: removed.len() as u64,
     };
-    Ok(Box::new(Draft {
+    Ok(Draft {
+        series: request.series,
+        keys: request.keys,
         // Streaming readers would take the copies in an append for new rows.
-        kind: if updated + deleted > 0 { Kind::Overwrite } else { Kind::Append },
-        entries: changes.removed.iter().map(|entry| Entry { deletes: true, ..entry.clone() }).chain(added).collect(),
-        index: index_after(table, attempt, owner, changes)?,
-        note: Note { transactions: vec![owner], result, ..Note::default() },
+        kind: if changes_rows { Kind::Overwrite } else { Kind::Append },
+        index: index_after(table, attempt, owner, state, &removed)?,
+        entries: [removed, added].concat(),
+        note: Note { result, changes_rows, ..Note::default() },
         ..Draft::default()
-    }))
+    })
 }
 
-/// All index files, if they change. Other files' vectors are taken from the head, so that merges of those may race.
+/// All index files, if they change. The vectors are added to those of the head, so that statements on other rows of
+/// the same files may race.
 fn index_after(
     table: &Table,
     attempt: &mut Attempt,
     owner: Id,
-    changes: &FileChanges,
+    state: &State,
+    removed: &[Entry],
 ) -> Result<Option<Vec<IndexFile>>> {
     let mut buckets = BTreeMap::<BucketId, BTreeMap<String, Vector>>::new();
-    for (entry, vector) in &changes.masked {
-        buckets.entry(entry.bucket_id()).or_default().insert(entry.file.name.clone(), vector.clone());
+    for outcome in state.outcomes.iter().filter(|outcome| outcome.is_removed || !outcome.masks.is_empty()) {
+        let (anchor, masks) = (outcome.span.anchor(), Some(outcome.masks.clone()).filter(|masks| !masks.is_empty()));
+        buckets.entry(anchor.bucket_id()).or_default().extend(masks.map(|masks| (anchor.file.name.clone(), masks)));
     }
-    changes.removed.iter().for_each(|entry| _ = buckets.entry(entry.bucket_id()).or_default());
-    let (mut all, mut is_changed) = (table.index_files(attempt.head)?, false);
+    let mut all = table.index_files(attempt.head)?;
+    let (count, gone) = (all.len(), joined(removed.iter().filter_map(|entry| entry.file.row_ids()).collect()));
+    let has_no_rows = |file: &IndexFile| {
+        file.covered.iter().any(|it| gone.iter().any(|gone| gone.start <= it.ids.start && it.ids.end <= gone.end))
+    };
+    all.retain(|file| !attempt.layout.evolves() || !has_no_rows(file));
+    let mut is_changed = all.len() < count;
     for (bucket, masked) in buckets {
         let is_its = |file: &IndexFile| file.kind == DELETION_VECTORS && file.bucket == bucket;
         let old = Deletions::new(attempt.layout, &all.iter().filter(|file| is_its(file)).cloned().collect::<Vec<_>>())?;
+        if old.masked_files().next().is_none() && masked.is_empty() {
+            continue;
+        }
         let name = format!("index-{owner}-{:016x}", table.platform().random());
         let place = (&table.storage, attempt.layout, &bucket, name);
-        if let Some(new) = old.rewrite(place, &changes.removed, masked, attempt.written)? {
+        if let Some(new) = old.rewrite(place, removed, masked, attempt.written)? {
             all.retain(|file| !is_its(file));
             all.extend(new);
             is_changed = true;

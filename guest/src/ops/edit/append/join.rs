@@ -1,200 +1,289 @@
-//! Finds the stored rows that the source matches, by sorting both sides together, and inserts the source's other rows.
+//! Finds the stored rows that the source matches, by a hash join of the keys alone.
+//!
+//! If the source's keys do not fit in memory, both sides are first split by their hashes.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-use arrow_array::{ArrayRef, Int64Array, UInt32Array, new_null_array};
-use arrow_row::{OwnedRow, RowConverter, SortField};
-use arrow_select::take::take_arrays;
+use arrow_array::types::{Float32Type, Float64Type};
+use arrow_array::{Array, ArrayRef};
+use arrow_row::{RowConverter, Rows, SortField};
+use arrow_schema::DataType as Arrow;
 
-use super::{AppendMerge, FileChanges};
+use super::bins::{Bins, chosen, joined, number_column, numbers};
+use super::bounds::KeyValues;
+use super::rows::{BATCH_ROWS, SpanFiles};
+use super::{Context, Work};
 use crate::base::error::{Error, Result};
 use crate::format::bucket;
 use crate::format::deletion::Vector;
-use crate::model::schema::Layout;
 use crate::model::types::TypeKind;
-use crate::ops::edit::not_inserted;
-use crate::table::Span;
-use crate::table::read::{Projection, TableRows};
-use crate::write::{Rewriter, Sorter, SpilledBatches, bytes_of, rewrite};
+use crate::ops::edit::MergeSource;
+use crate::ops::edit::clauses::{MergeClauses, When};
+use crate::table::read::Filter;
+use crate::write::bytes_of;
 
-/// A stored row's address is its span's number above so many bits of its position.
-const POSITION_BITS: u32 = 40;
-/// Added to a source row's number, so that it sorts after every address.
-const SOURCE: i64 = 1 << 62;
+/// A stored row's address is its slice's number above so many bits of its place in the slice.
+const PLACE_BITS: u32 = 32;
+/// What the hash table takes for each row, beside its key.
+const ROW_BYTES: u64 = 48;
+const NONE: u32 = u32::MAX;
 
-/// For each span with a match, batches of its rows' positions in order, each followed by the source's values.
-pub(super) struct Matches {
-    pub batches: SpilledBatches,
-    pub by_span: BTreeMap<usize, Vec<usize>>,
+/// The source's keys, which serve every head.
+pub struct Join<'a> {
+    source: &'a MergeSource,
+    merge: &'a MergeClauses,
+    kinds: Vec<TypeKind>,
+    /// Each row's number and its key, split by hash. Rows that can match nothing are left out.
+    keys: Bins,
+    pub is_empty: bool,
+    /// What every stored row passes that the source matches.
+    pub filter: Option<Rc<Filter>>,
+    /// Of all the source's columns.
+    pub bytes: u64,
 }
 
-/// The rows of one key, among which the stored ones come first.
-#[derive(Default)]
-struct Group {
-    key: Option<OwnedRow>,
-    addresses: Vector,
-    matched_by: Option<i64>,
+/// For each slice, the positions that are matched, each with the number of its source row; and those source rows.
+pub struct Pairs {
+    pub pairs: Bins,
+    pub values: Bins,
 }
 
-fn addresses(column: &ArrayRef) -> &[i64] {
-    column.as_primitive::<Int64Type>().values()
+struct HashTable {
+    converter: RowConverter,
+    keys: Rows,
+    numbers: ArrayRef,
+    /// Each a hash and the first row with its key.
+    slots: Vec<(i32, u32)>,
+    /// For each row, the next with the same key.
+    twins: Vec<u32>,
 }
 
-fn chosen(columns: &[ArrayRef], rows: Vec<u32>) -> Result<Vec<ArrayRef>> {
-    Ok(take_arrays(columns, &UInt32Array::from(rows), None)?)
-}
-
-impl AppendMerge<'_> {
-    /// Gives `visit` the keys and positions of the span's rows that may match. As in SQL, a null matches nothing.
-    pub(super) fn visit_candidates(
-        &self,
-        span: &Span,
-        masked: &Vector,
-        visit: &mut dyn FnMut(Vec<ArrayRef>, Vec<i64>) -> Result<()>,
-    ) -> Result<()> {
-        let fields = &self.source.fields()[..self.source.keys];
-        let (types, places): (Vec<_>, Vec<_>) =
-            fields.iter().map(|field| field.data_type.kind.clone()).zip(0..).unzip();
-        let projection = Rc::new(Projection::new(self.table, &self.source.layout, fields, Default::default())?);
-        let (mut rows, mut first) = (TableRows::new(&projection, span.files.clone())?, 0);
-        while let Some(keys) = rows.next_columns()? {
-            self.table.platform().check_cancelled()?;
-            let hashes = bucket::hashes(&types, &keys, &places)?;
-            let may_match = |&row: &usize| {
-                self.source.may_have(hashes[row])
-                    && !masked.contains(first + row as u64)
-                    && keys.iter().all(|key| key.is_valid(row))
-            };
-            let kept: Vec<_> = (0..hashes.len()).filter(may_match).map(|row| row as u32).collect();
-            if !kept.is_empty() {
-                let positions = kept.iter().map(|&row| first as i64 + i64::from(row)).collect();
-                visit(chosen(&keys, kept)?, positions)?;
-            }
-            first += hashes.len() as u64;
-        }
-        Ok(())
-    }
-
-    pub(super) fn join(&self, changes: &mut FileChanges) -> Result<Matches> {
-        let (source, scratch) = (self.source, self.workspace.scratch_or_memory(self.table));
-        let kinds: Vec<_> = source.fields().iter().map(|field| field.data_type.kind.clone()).collect();
-        let sorter = |kinds: &[TypeKind], order: Vec<usize>| {
-            let layout = Layout::plain([TypeKind::BigInt].into_iter().chain(kinds.iter().cloned()))?;
-            Sorter::new(&layout, &order, &scratch, self.workspace.own_memory() / 2, u64::MAX)
-        };
-        let mut both = sorter(&kinds, (1..=source.keys).chain([0]).collect())?;
-        let mut by_address = sorter(&kinds[source.keys..], vec![0])?;
-        let mut add = |numbers: Vec<i64>, columns: Vec<ArrayRef>| {
-            let absent = kinds[columns.len()..].iter().map(|kind| new_null_array(&kind.arrow_type(), numbers.len()));
-            let absent: Vec<_> = absent.collect();
-            both.add([vec![Arc::new(Int64Array::from(numbers)) as ArrayRef], columns, absent].concat())
-        };
-        for (number, span) in (0_i64..).zip(&self.stored.spans) {
-            self.table.platform().progress("match", number as u64, self.stored.spans.len() as u64);
-            self.visit_candidates(span, &self.stored.masked(self.table, span)?, &mut |keys, positions| {
-                add(positions.into_iter().map(|position| number << POSITION_BITS | position).collect(), keys)
-            })?;
-        }
-        let mut next = SOURCE;
+impl<'a> Join<'a> {
+    pub fn new(context: &Context, source: &'a MergeSource, merge: &'a MergeClauses) -> Result<Self> {
+        let fields = &source.fields()[..source.keys];
+        let kinds: Vec<_> = fields.iter().map(|field| field.data_type.kind.clone()).collect();
+        let keys = Bins::new(&context.scratch, 0, 0);
+        let mut join = Self { source, merge, kinds, keys, is_empty: true, filter: None, bytes: 0 };
+        let (mut values, mut first) = (KeyValues::new(source.keys), 0);
         for batch in 0..source.batches.count() {
+            context.table.platform().check_cancelled()?;
             let columns = source.batches.get(batch)?;
-            let numbers = next..next + columns[0].len() as i64;
-            next = numbers.end;
-            add(numbers.collect(), columns)?;
-        }
-
-        let keys =
-            RowConverter::new(kinds[..source.keys].iter().map(|kind| SortField::new(kind.arrow_type())).collect())?;
-        let (mut group, mut both, counts) = (Group::default(), Some(both), &mut changes.counts);
-        let inserted = rewrite(self.table, &source.layout, (self.owner, self.head), self.workspace, &mut |rewriter| {
-            both.take().map_or(Ok(()), |both| {
-                both.finish(&mut |sorted| {
-                    let Some(sorted) = sorted else { return Ok(()) };
-                    let values = &sorted[source.keys + 1..];
-                    let given = addresses(&sorted[0]).iter().filter(|&&number| number >= SOURCE).count() as u64;
-                    let most = (self.workspace.own_memory() / 16 * given / bytes_of(values).max(1)).clamp(1, 1 << 16);
-                    let keys = keys.convert_columns(&sorted[1..=source.keys])?;
-                    let unmatched = group.pair(&keys, &sorted[0], most as usize, &mut |matched| {
-                        let (targets, sources): (Vec<_>, Vec<_>) = matched.into_iter().unzip();
-                        let count = if source.deletes { &mut counts.deleted } else { &mut counts.updated };
-                        *count += targets.len() as u64;
-                        let targets = Arc::new(Int64Array::from(targets)) as ArrayRef;
-                        by_address.add([vec![targets], chosen(values, sources)?].concat())
-                    })?;
-                    if !source.deletes && !unmatched.is_empty() {
-                        counts.inserted += unmatched.len() as u64;
-                        self.insert(rewriter, chosen(&sorted, unmatched)?)?;
-                    }
-                    Ok(())
-                })
-            })
-        })?;
-        changes.added.extend(inserted.entries);
-        changes.paths.extend(inserted.paths);
-        spill_by_span(by_address, SpilledBatches::new(&scratch))
-    }
-
-    fn insert(&self, rewriter: &mut Rewriter, numbered: Vec<ArrayRef>) -> Result<()> {
-        let inserted = self.source.to_insert(numbered[1..].to_vec()).and_then(|rows| rewriter.write(rows, None));
-        inserted.map_err(|error| not_inserted(error, &|row| addresses(&numbered[0])[row] - SOURCE))
-    }
-}
-
-impl Group {
-    /// Gives the source rows that match nothing. `emit` gets addresses with the row that matches each, `most` at a
-    /// time, since one row may match any number.
-    fn pair(
-        &mut self,
-        keys: &arrow_row::Rows,
-        numbers: &ArrayRef,
-        most: usize,
-        emit: &mut dyn FnMut(Vec<(i64, u32)>) -> Result<()>,
-    ) -> Result<Vec<u32>> {
-        let (mut matched, mut unmatched) = (Vec::new(), Vec::new());
-        for ((row, key), &number) in (0..).zip(keys).zip(addresses(numbers)) {
-            if self.key.as_ref().is_none_or(|known| known.row() != key) {
-                *self = Self { key: Some(key.owned()), ..Self::default() };
+            let (keys, rows) = (&columns[..source.keys], columns[0].len());
+            if join.keys.count() == 0 {
+                let row_bytes = 2 * bytes_of(keys) / rows.max(1) as u64 + ROW_BYTES;
+                let count = (source.rows * row_bytes).div_ceil(context.memory / 2).max(1);
+                join.keys = Bins::new(&context.scratch, count as usize, context.memory / 8);
             }
-            if number < SOURCE {
-                self.addresses.insert(number as u64);
-            } else if self.addresses.is_empty() {
-                unmatched.push(row);
-            } else if let Some(earlier) = self.matched_by.replace(number) {
-                let message = format!("input row {} matches the same stored row as this one", earlier - SOURCE + 1);
-                return Err(Error::invalid(message).at_index((number - SOURCE) as usize));
-            } else {
-                for address in &self.addresses {
-                    matched.push((address as i64, row));
-                    if matched.len() >= most {
-                        emit(std::mem::take(&mut matched))?;
-                    }
+            let can_match = |row: &u32| merge.match_nulls || keys.iter().all(|key| key.is_valid(*row as usize));
+            let kept: Vec<_> = (0..rows as u32).filter(can_match).collect();
+            let numbers = kept.iter().map(|&row| first + u64::from(row)).collect();
+            join.is_empty &= kept.is_empty();
+            let keys = chosen(keys, kept)?;
+            values.add(&keys)?;
+            split(&join.kinds, numbered(numbers, &keys), &mut join.keys)?;
+            (first, join.bytes) = (first + rows as u64, join.bytes + bytes_of(&columns));
+        }
+        join.keys.flush()?;
+        join.filter = values.filter(context.table, context.layout, &source.places[..source.keys]);
+        Ok(join)
+    }
+
+    /// Notes in the works and their slices what is matched.
+    pub fn run(&self, context: &Context, works: &mut [Work]) -> Result<Pairs> {
+        let count = works.iter().map(|work| work.slices.len()).sum();
+        let bins = |count| Bins::new(&context.scratch, count, context.memory / 8);
+        let (mut pairs, mut found) = (bins(count), vec![(Vector::new(), Vector::new()); count]);
+        let starts: Vec<_> = works.iter().flat_map(|work| &work.slices).map(|slice| slice.rows.start).collect();
+        let mut probe = |table: &HashTable, stored: Vec<ArrayRef>| {
+            let matches = table.probe(&self.kinds, &stored)?;
+            for run in matches.chunk_by(|a, b| a.0 >> PLACE_BITS == b.0 >> PLACE_BITS) {
+                let slice = (run[0].0 >> PLACE_BITS) as usize;
+                let positions: Vec<_> = run.iter().map(|pair| starts[slice] + pair.0 % (1 << PLACE_BITS)).collect();
+                let sources = run.iter().map(|pair| self.note(table, pair.1, &mut found[slice].1));
+                let sources = number_column(sources.collect::<Result<_>>()?);
+                found[slice].0.extend(&positions);
+                pairs.add(slice, vec![number_column(positions), sources])?;
+            }
+            Ok(())
+        };
+        if self.keys.count() == 1 {
+            let table = self.table(0)?;
+            self.visit_stored(context, works, &mut |stored| probe(&table, stored))?;
+        } else {
+            let mut stored = bins(self.keys.count());
+            self.visit_stored(context, works, &mut |columns| split(&self.kinds, columns, &mut stored))?;
+            stored.flush()?;
+            for bin in (0..stored.count()).filter(|&bin| !self.keys.paths(bin).is_empty()) {
+                let table = self.table(bin)?;
+                stored.read(bin).try_for_each(|columns| probe(&table, columns?))?;
+            }
+        }
+        pairs.flush()?;
+
+        let mut values = bins(count);
+        if self.merge.needs_values() && found.iter().any(|(positions, _)| !positions.is_empty()) {
+            self.distribute(context, &found, &mut values)?;
+        }
+        let mut found = found.into_iter().enumerate();
+        for Work { slices, outcome, .. } in works {
+            for (slice, (number, (positions, sources))) in slices.iter_mut().zip(&mut found) {
+                (slice.pairs, slice.values, slice.joined) = (pairs.paths(number), values.paths(number), positions);
+                outcome.sources |= sources;
+            }
+        }
+        Ok(Pairs { pairs, values })
+    }
+
+    /// Gives the number of the source row that matches, and adds to `sources` all that have its key.
+    fn note(&self, table: &HashTable, row: u32, sources: &mut Vector) -> Result<u64> {
+        let number = |row: u32| numbers(&table.numbers)[row as usize];
+        let mut twin = if sources.insert(number(row)) { table.twins[row as usize] } else { NONE };
+        while twin != NONE {
+            if !matches!((&self.merge.delete_if, &self.merge.update_if), (When::Never, When::Never)) {
+                let message = format!("input row {} matches the same stored row as this one", number(row) + 1);
+                return Err(Error::invalid(message).at_index(number(twin) as usize));
+            }
+            sources.insert(number(twin));
+            twin = table.twins[twin as usize];
+        }
+        Ok(number(row))
+    }
+
+    /// Gives `visit` the addresses and keys of the rows that may match.
+    fn visit_stored(
+        &self,
+        context: &Context,
+        works: &[Work],
+        visit: &mut dyn FnMut(Vec<ArrayRef>) -> Result<()>,
+    ) -> Result<()> {
+        let (places, mut next) = (&self.source.places[..self.source.keys], 0);
+        for (done, work) in (0..).zip(works) {
+            context.table.platform().progress("match", done, works.len() as u64);
+            let first = next;
+            next += work.slices.len() as u64;
+            if !work.candidate.joins {
+                continue;
+            }
+            let mut files = SpanFiles::new(context.table, context.layout, &work.outcome.span);
+            let mut live = work.outcome.live();
+            if let Some(filter) = &self.filter {
+                live = files.narrow(live, filter)?;
+            }
+            for (number, slice) in (first..).zip(&work.slices) {
+                let mut rows = files.read(places, &slice.part_of(&live))?;
+                while let Some(batch) = rows.next(BATCH_ROWS)? {
+                    let address = |position: &u64| number << PLACE_BITS | (position - slice.rows.start);
+                    visit(numbered(batch.positions.iter().map(address).collect(), &batch.columns_at(places)))?;
                 }
             }
         }
-        if !matched.is_empty() {
-            emit(matched)?;
+        Ok(())
+    }
+
+    fn table(&self, bin: usize) -> Result<HashTable> {
+        let mut columns = joined(self.keys.read(bin).collect::<Result<_>>()?)?;
+        let converter = RowConverter::new(self.kinds.iter().map(|kind| SortField::new(kind.arrow_type())).collect())?;
+        let (hashes, keys) = (hashes(&self.kinds, &columns)?, converter.convert_columns(&columns[1..])?);
+        let (slots, twins) = (vec![(0, NONE); (2 * hashes.len()).next_power_of_two()], vec![NONE; hashes.len()]);
+        let mut table = HashTable { converter, keys, numbers: columns.swap_remove(0), slots, twins };
+        for (row, &hash) in hashes.iter().enumerate().rev() {
+            let slot = table.slot(hash, |other| table.keys.row(other as usize) == table.keys.row(row));
+            table.twins[row] = std::mem::replace(&mut table.slots[slot], (hash, row as u32)).1;
         }
-        Ok(unmatched)
+        Ok(table)
+    }
+
+    /// Gives each slice its source rows, after their numbers and in the order of those.
+    fn distribute(&self, context: &Context, found: &[(Vector, Vector)], values: &mut Bins) -> Result<()> {
+        let mut wanted: Vec<_> = found.iter().map(|(_, sources)| sources.iter().peekable()).collect();
+        let mut first = 0;
+        for batch in 0..self.source.batches.count() {
+            context.table.platform().check_cancelled()?;
+            let columns = self.source.batches.get(batch)?;
+            let end = first + columns[0].len() as u64;
+            for (slice, wanted) in wanted.iter_mut().enumerate() {
+                let numbers: Vec<_> = std::iter::from_fn(|| wanted.next_if(|&number| number < end)).collect();
+                if !numbers.is_empty() {
+                    let rows = chosen(&columns, numbers.iter().map(|number| (number - first) as u32).collect())?;
+                    values.add(slice, [vec![number_column(numbers)], rows].concat())?;
+                }
+            }
+            first = end;
+        }
+        values.flush()
     }
 }
 
-fn spill_by_span(by_address: Sorter, batches: SpilledBatches) -> Result<Matches> {
-    let mut matches = Matches { batches, by_span: BTreeMap::new() };
-    by_address.finish(&mut |sorted| {
-        let Some(sorted) = sorted else { return Ok(()) };
-        let mut start = 0;
-        for run in addresses(&sorted[0]).chunk_by(|a, b| a >> POSITION_BITS == b >> POSITION_BITS) {
-            let mut columns: Vec<_> = sorted.iter().map(|column| column.slice(start, run.len())).collect();
-            columns[0] =
-                Arc::new(Int64Array::from_iter_values(run.iter().map(|address| address % (1 << POSITION_BITS))));
-            matches.by_span.entry((run[0] >> POSITION_BITS) as usize).or_default().push(matches.batches.put(columns)?);
-            start += run.len();
+impl MergeClauses {
+    pub(super) fn has_conditions(&self) -> bool {
+        [&self.delete_if, &self.update_if].iter().any(|when| matches!(when, When::If(_)))
+    }
+
+    /// Whether matched rows need more of the source than its keys.
+    fn needs_values(&self) -> bool {
+        self.has_conditions() || matches!((&self.delete_if, &self.update_if), (When::Never, When::Always))
+    }
+}
+
+impl HashTable {
+    /// The first that is free, or that has this hash and a row that passes.
+    #[inline]
+    fn slot(&self, hash: i32, passes: impl Fn(u32) -> bool) -> usize {
+        let mask = self.slots.len() - 1;
+        let mut slot = hash as usize & mask;
+        while self.slots[slot].1 != NONE && !(self.slots[slot].0 == hash && passes(self.slots[slot].1)) {
+            slot = (slot + 1) & mask;
         }
-        Ok(())
-    })?;
-    Ok(matches)
+        slot
+    }
+
+    /// Gives the addresses that are matched, each with its row in this table.
+    fn probe(&self, kinds: &[TypeKind], stored: &[ArrayRef]) -> Result<Vec<(u64, u32)>> {
+        let hashes = hashes(kinds, stored)?;
+        let is_known = |row: &u32| self.slots[self.slot(hashes[*row as usize], |_| true)].1 != NONE;
+        let likely: Vec<_> = (0..hashes.len() as u32).filter(is_known).collect();
+        let keys = self.converter.convert_columns(&chosen(&stored[1..], likely.clone())?)?;
+        let pair = |(key, row): (arrow_row::Row, u32)| {
+            let slot = self.slot(hashes[row as usize], |other| self.keys.row(other as usize) == key);
+            Some((numbers(&stored[0])[row as usize], self.slots[slot].1)).filter(|pair| pair.1 != NONE)
+        };
+        Ok(keys.iter().zip(likely).filter_map(pair).collect())
+    }
+}
+
+/// As in expressions, the two zeros are one key, and so are all NaNs.
+fn numbered(numbers: Vec<u64>, keys: &[ArrayRef]) -> Vec<ArrayRef> {
+    let canonical = |key: &ArrayRef| -> ArrayRef {
+        match key.data_type() {
+            Arrow::Float32 => {
+                let one = |value: f32| if value.is_nan() { f32::NAN } else { value + 0.0 };
+                Arc::new(key.as_primitive::<Float32Type>().unary::<_, Float32Type>(one))
+            }
+            Arrow::Float64 => {
+                let one = |value: f64| if value.is_nan() { f64::NAN } else { value + 0.0 };
+                Arc::new(key.as_primitive::<Float64Type>().unary::<_, Float64Type>(one))
+            }
+            _ => key.clone(),
+        }
+    };
+    [number_column(numbers)].into_iter().chain(keys.iter().map(canonical)).collect()
+}
+
+fn hashes(kinds: &[TypeKind], numbered: &[ArrayRef]) -> Result<Vec<i32>> {
+    bucket::hashes(kinds, &numbered[1..], &Vec::from_iter(0..kinds.len()))
+}
+
+/// By the hashes' high bits, since the low ones choose the slot.
+fn split(kinds: &[TypeKind], numbered: Vec<ArrayRef>, bins: &mut Bins) -> Result<()> {
+    if bins.count() == 1 {
+        return bins.add(0, numbered);
+    }
+    let mut lists = vec![Vec::new(); bins.count()];
+    for (row, hash) in (0..).zip(hashes(kinds, &numbered)?) {
+        lists[((u64::from(hash as u32) * bins.count() as u64) >> 32) as usize].push(row);
+    }
+    let mut lists = lists.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty());
+    lists.try_for_each(|(bin, rows)| bins.add(bin, chosen(&numbered, rows)?))
 }

@@ -1,123 +1,141 @@
-//! A merge into an append table, which replaces, masks or overlays the files that hold a matching row.
+//! A statement on an append table, which copies, masks or overlays the files that hold a row to change.
+//!
+//! Each span of files has an outcome of its own. So after a rival's commit, only the spans that it added or changed
+//! are done again. A round on some spans has three stages: `join` pairs their rows with the source's, `decide` finds
+//! the rows to delete and to update, and `change` encodes what replaces them. The last two are jobs on slices.
 
-mod apply;
+mod bins;
+mod bounds;
+mod change;
 mod commit;
+mod decide;
+mod job;
 mod join;
+mod round;
+mod rows;
+mod state;
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use lakelet_contract::MergeCounts;
-
 pub use commit::commit_at;
+pub use job::work;
 
-use super::MergeSource;
-use crate::base::env::Id;
+use self::job::Slice;
+use self::rows::vector_of;
+use super::clauses::Clauses;
+use crate::base::env::Storage;
 use crate::base::error::Result;
 use crate::format::deletion::Vector;
 use crate::format::manifest::Entry;
-use crate::model::schema::Layout;
-use crate::table::{Deletions, Head, Scope, Span, Table};
-use crate::write::{Workspace, check_members};
+use crate::model::schema::{EngineOptions, Layout};
+use crate::rows::expression::Assignment;
+use crate::table::read::{Filter, Matches};
+use crate::table::{Span, Table};
 
-/// What a snapshot holds.
-pub struct Stored {
-    spans: Vec<Span>,
-    deletions: Deletions,
-}
-
-impl Stored {
-    pub fn at(table: &Table, layout: &Layout, head: &Head) -> Result<Self> {
-        let spans = Span::all(layout, table.live_files(layout, head, &Scope::Table)?)?;
-        Ok(Self { spans, deletions: Deletions::new(layout, &table.index_files(head)?)? })
-    }
-
-    fn masked(&self, table: &Table, span: &Span) -> Result<Vector> {
-        Ok(self.deletions.read(&table.storage, &[&span.anchor().file.name])?.pop().unwrap_or_default())
-    }
-}
-
-/// What a merge does to one snapshot.
-#[derive(Default)]
-pub struct FileChanges {
-    pub removed: Vec<Entry>,
-    pub added: Vec<Entry>,
-    /// Files, each with the rows that are newly masked.
-    pub masked: Vec<(Entry, Vector)>,
-    /// The spans that had a match, each with the rows that were masked then.
-    touched: Vec<(Span, Vector)>,
-    pub counts: MergeCounts,
-    /// The new files.
-    pub paths: Vec<String>,
-}
-
-pub struct AppendMerge<'a> {
+/// What a statement and its jobs know.
+struct Context<'a> {
     table: &'a Table,
-    source: &'a MergeSource,
-    workspace: &'a Workspace,
-    owner: Id,
-    head: &'a Head,
-    stored: Rc<Stored>,
+    layout: &'a Layout,
+    /// That of the files of copied and moved rows.
+    written: Layout,
+    clauses: &'a Clauses,
+    /// The condition on the rows that no source row matches.
+    filter: Option<Rc<Filter>>,
+    has_vectors: bool,
+    scratch: Storage,
+    /// The whole statement's.
+    memory: u64,
 }
 
-impl<'a> AppendMerge<'a> {
-    pub fn new(
-        table: &'a Table,
-        source: &'a MergeSource,
-        workspace: &'a Workspace,
-        owner: Id,
-        head: &'a Head,
-    ) -> Result<Self> {
-        Ok(Self { table, source, workspace, owner, head, stored: Stored::at(table, &source.layout, head)?.into() })
+/// Why a span must be looked at.
+#[derive(Clone, Copy)]
+struct Candidate {
+    /// Whether the source may match some of its rows.
+    joins: bool,
+    /// Which of its other rows are to change.
+    rest: Matches,
+}
+
+/// What a statement does to one span.
+struct Outcome {
+    span: Span,
+    /// The rows that were masked when it was read.
+    masked: Vector,
+    /// The rows that the source matched or that change.
+    matched: Vector,
+    /// The numbers of the source rows that matched.
+    sources: Vector,
+    updated: u64,
+    deleted: u64,
+    is_removed: bool,
+    /// The rows that are newly masked.
+    masks: Vector,
+    /// Its copies, or the file that lies over it.
+    added: Vec<Entry>,
+    paths: Vec<String>,
+    /// The round whose files hold rows that left it.
+    moved_in: Option<usize>,
+}
+
+/// A span in a round.
+struct Work {
+    candidate: Candidate,
+    outcome: Outcome,
+    slices: Vec<Slice>,
+}
+
+impl<'a> Context<'a> {
+    fn new(table: &'a Table, layout: &'a Layout, clauses: &'a Clauses, scratch: Storage, memory: u64) -> Result<Self> {
+        let condition = clauses.rest.as_ref().and_then(|rest| rest.condition.clone());
+        Ok(Self {
+            table,
+            layout,
+            written: if layout.tracks_rows() && !layout.evolves() { layout.with_lineage() } else { layout.clone() },
+            clauses,
+            filter: condition.map(|condition| Filter::new(table, layout, condition)),
+            has_vectors: EngineOptions::new(&layout.schema)?.deletion_vectors,
+            scratch,
+            memory,
+        })
     }
 
-    /// Leaves the new files durable, or on a failure none.
-    pub fn run(&self) -> Result<FileChanges> {
-        let (mut changes, failed_flushes) = (FileChanges::default(), self.table.storage.failed_flushes());
-        let done = self.join(&mut changes).and_then(|matches| {
-            let files: Vec<_> = matches.by_span.keys().flat_map(|&span| &self.stored.spans[span].files).collect();
-            check_members(self.table, &self.source.layout, &self.source.gaps.fields, &files)?;
-            self.apply(&matches, &mut changes)
-        });
-        match done.and_then(|()| self.table.storage.flush_since(failed_flushes)) {
-            Ok(()) => Ok(changes),
-            Err(error) => {
-                self.table.storage.discard(&changes.paths);
-                Err(error)
-            }
-        }
+    /// Those of a statement without a source.
+    fn assignments(&self) -> &'a [Assignment] {
+        self.clauses.rest.as_ref().and_then(|rest| rest.set.as_deref()).unwrap_or_default()
     }
 
-    /// Whether a later snapshot would give the same result: what matched is unchanged, and nothing new can match.
-    pub fn holds_at(&self, head: &Head, changes: &FileChanges) -> Result<bool> {
-        if head.id() == self.head.id() {
-            return Ok(true);
-        }
-        let now = Stored::at(self.table, &self.source.layout, head)?;
-        let (were, are) = (by_anchor(&self.stored.spans), by_anchor(&now.spans));
-        for (span, masked) in &changes.touched {
-            if are.get(&span.anchor().file.name) != Some(&span) || now.masked(self.table, span)? != *masked {
-                return Ok(false);
-            }
-        }
-        let mut may_match = false;
-        for span in &now.spans {
-            let name = &span.anchor().file.name;
-            // A rollback can bring masked rows back.
-            let is_known = were.get(name) == Some(&span)
-                && (!self.stored.deletions.masks(name)
-                    || self.stored.masked(self.table, span)?.is_subset(&now.masked(self.table, span)?));
-            if !is_known && !may_match {
-                self.visit_candidates(span, &now.masked(self.table, span)?, &mut |_, _| {
-                    may_match = true;
-                    Ok(())
-                })?;
-            }
-        }
-        Ok(!may_match)
+    fn rest_deletes(&self) -> bool {
+        self.clauses.rest.as_ref().is_some_and(|rest| rest.set.is_none())
     }
 }
 
-fn by_anchor(spans: &[Span]) -> BTreeMap<&String, &Span> {
-    spans.iter().map(|span| (&span.anchor().file.name, span)).collect()
+impl Outcome {
+    fn new(span: Span, masked: Vector) -> Self {
+        let (matched, sources, masks, added, paths) = Default::default();
+        Self {
+            span,
+            masked,
+            matched,
+            sources,
+            updated: 0,
+            deleted: 0,
+            is_removed: false,
+            masks,
+            added,
+            paths,
+            moved_in: None,
+        }
+    }
+
+    fn live(&self) -> Vector {
+        vector_of(0..self.span.anchor().file.rows) - &self.masked
+    }
+
+    /// Whether it is still the outcome of a span of the same anchor. Rivals may have masked rows that play no part.
+    fn holds_for(&self, span: &Span, masked: &Vector) -> bool {
+        let gone = masked - &self.masked;
+        *span == self.span
+            && self.masked.is_subset(masked)
+            && (gone.is_empty() || !self.is_removed && gone.is_disjoint(&self.matched))
+    }
 }
