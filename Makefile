@@ -166,6 +166,7 @@ bench-edge: js
 simulate: simulator
 	target/checked/simulate --seeds $(SEEDS)
 	target/checked/simulate --seeds $(SEEDS) --scenario job
+	target/checked/simulate --seeds $(SEEDS) --scenario statements
 	target/checked/simulate --seeds $(SEEDS) --scenario ingest
 	target/checked/simulate --seeds $(SEEDS) --scenario backup
 

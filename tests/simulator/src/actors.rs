@@ -1,6 +1,7 @@
 //! What lakelet's users do, through the guest's public calls.
 
 mod history;
+mod statements;
 pub mod traps;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -123,19 +124,23 @@ impl Actor {
     }
 
     /// Writes a batch in two calls, as a long write would.
-    fn writer_of(&self, table: &Table, batch: usize, settings: Settings) -> Result<Writer> {
+    fn writer_of(&self, table: &Table, batch: usize, settings: Settings, has_kinds: bool) -> Result<Writer> {
         await_copy(table, batch)?;
         // Only some batches have the columns that repeat their values.
-        let settings = settings.with("row-kind-column", "kind").with("missing-columns", "null");
+        let settings = settings.with("missing-columns", "null");
+        let settings = if has_kinds { settings.with("row-kind-column", "kind") } else { settings };
         let mut writer = Writer::new(table, settings, None, None)?;
         let rows: Batch = self.process.world().batches[batch].clone();
         if rows.is_empty() {
-            let columns = parse_columns(&format!("{COLUMNS}, kind STRING"))?;
+            let columns = parse_columns(&format!("{COLUMNS}{}", if has_kinds { ", kind STRING" } else { "" }))?;
             writer.write(RowFormat::Arrow, write_ipc(&arrow_schema(&columns), &[])?)?;
         }
         for part in rows.chunks(3) {
             let line = |&((p, k, v), deletes): &(Row, bool)| {
-                let row = json!({"p": p, "k": k, "v": v, "kind": if deletes { "-D" } else { "+I" }});
+                let mut row = json!({"p": p, "k": k, "v": v});
+                if has_kinds {
+                    row["kind"] = if deletes { "-D" } else { "+I" }.into();
+                }
                 format!("{}\n", with_copy(row, batch))
             };
             writer.write(RowFormat::JsonLines, part.iter().map(line).collect::<String>().into_bytes())?;
@@ -148,7 +153,7 @@ impl Actor {
         let leased = self.process.world().chance(0.2);
         self.perform(operation, |table, actor| {
             let settings = if leased { Settings::default().with("ttl", "1min") } else { Settings::default() };
-            let mut writer = actor.writer_of(table, batch, settings)?;
+            let mut writer = actor.writer_of(table, batch, settings, true)?;
             Ok(actor.committed(&Committer::new(table, committer)?.commit_writer(&mut writer, commit)?))
         })
     }
@@ -182,7 +187,7 @@ impl Actor {
         };
         self.perform(Operation::default(), |table, actor| {
             let (pieces, _) = actor
-                .writer_of(table, batch, Settings::default().with("ttl", ttl).with("worker", worker))?
+                .writer_of(table, batch, Settings::default().with("ttl", ttl).with("worker", worker), true)?
                 .prepare()?;
             actor.process.world().mailbox.push((batch, pieces.concat()));
             Ok(Answer::None)
@@ -281,6 +286,12 @@ impl Actor {
                     ErrorKind::InvalidInput if error.message.contains("outside the overwrite") => "refusals",
                     ErrorKind::InvalidInput if error.message.contains("an overwrite with only deletes") => "refusals",
                     ErrorKind::InvalidInput if error.message.contains("delete the branch first") => "refusals",
+                    ErrorKind::InvalidInput | ErrorKind::Unsupported
+                        if error.place.option.is_some()
+                            && world.operations[place].statement.as_ref().is_some_and(|it| it.may_be_refused) =>
+                    {
+                        "statements that the table cannot take"
+                    }
                     ErrorKind::Storage | ErrorKind::Cancelled => "failed operations",
                     ErrorKind::Corrupt | ErrorKind::NotFound if self.shape.expires => "failed operations",
                     _ => panic!("operation {place} failed with {:?}: {error}", error.kind),

@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::actors::Actor;
 use crate::model::{Answer, Engine, Operation, Shape};
 use crate::run::Outcome;
+use crate::statement::as_written;
 use crate::store::Process;
 
 /// Each change sets an option of its own number, which shows in which schemas it took effect.
@@ -84,9 +85,10 @@ pub fn judge(observer: &Process, table: &Table, shape: Shape) -> Outcome<()> {
     while let Some(lines) = reader.next_chunk()?.filter(|_| shape.engine != Engine::Sum) {
         for row in serde_json::Deserializer::from_slice(&lines).into_iter::<Value>() {
             let row = row?;
-            let own = copy_column(row["v"].as_u64().unwrap() as usize / 10);
-            let expected = |name: &str| if own.as_deref() == Some(name) { &row["v"] } else { &Value::Null };
-            if ["copy0", "copy1"].into_iter().any(|name| row[name] != *expected(name)) {
+            let Some(written) = as_written(row["v"].as_i64().unwrap()) else { continue };
+            let own = copy_column(written as usize / 10);
+            let expected = |name: &str| (own.as_deref() == Some(name)).then_some(written);
+            if ["copy0", "copy1"].into_iter().any(|name| row[name].as_i64() != expected(name)) {
                 return Err(format!("{row} has lost or gained a copy of its value").into());
             }
         }

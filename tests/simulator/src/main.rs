@@ -15,6 +15,7 @@ mod run;
 mod scheduler;
 mod shapes;
 mod staging;
+mod statement;
 mod store;
 mod world;
 
@@ -62,6 +63,8 @@ enum Scenario {
     Commits,
     /// Commits, beside another engine's streaming job
     Job,
+    /// Commits, among them deletes, updates and merges
+    Statements,
     Ingest,
     Backup,
 }
@@ -71,6 +74,7 @@ impl Scenario {
         match self {
             Self::Commits => run::run(seed, config),
             Self::Job => run::run(seed, config).map_err(|fault| format!("{fault} (with --scenario job)")),
+            Self::Statements => run::run(seed, config).map_err(|fault| format!("{fault} (with --scenario statements)")),
             Self::Ingest => staging::run(seed, config).map_err(|fault| format!("{fault} (with --scenario ingest)")),
             Self::Backup => backups::run(seed, config).map_err(|fault| format!("{fault} (with --scenario backup)")),
         }
@@ -173,6 +177,16 @@ mod tests {
         for sabotage in [Sabotage::RenameWait, Sabotage::TemporaryFiles, Sabotage::LiveWriters] {
             assert!(run_seeds(0..150, &config(Some(sabotage))).is_err(), "nothing went wrong without {sabotage:?}");
         }
+    }
+
+    #[test]
+    fn each_statement_acts_as_if_it_ran_alone() {
+        let config = Config { scenario: Scenario::Statements, ..Config::default() };
+        let counts = run_seeds(0..100, &config).unwrap_or_else(|fault| panic!("{fault}"));
+        for event in ["crashes", "rows updated", "rows deleted", "statements that met a rival", "changelogs replayed"] {
+            assert!(counts.contains_key(event), "no seed had {event}");
+        }
+        assert!(run_seeds(0..100, &Config { sabotage: Some(Sabotage::Ledger), ..config }).is_err());
     }
 
     #[test]

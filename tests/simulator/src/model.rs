@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::statement::{Counts, Statement};
+
 /// A partition, a key and a value.
 pub type Row = (i64, i64, i64);
 
@@ -55,6 +57,8 @@ pub struct Operation {
     pub series: Option<(String, i64)>,
     /// Idempotency keys, which only repeats of this operation share.
     pub keys: Vec<String>,
+    /// It takes the place of an ordinary write of the batch.
+    pub statement: Option<Statement>,
     pub branch: Option<String>,
     pub answer: Answer,
 }
@@ -67,6 +71,12 @@ pub enum Answer {
     Committed {
         snapshot: Option<u64>,
         duplicate: bool,
+    },
+    /// Of a statement that is no repeat, when the log had this many snapshots.
+    Changed {
+        snapshot: Option<u64>,
+        counts: Counts,
+        log: usize,
     },
     Failed,
     /// Of one batch, when the log had this many snapshots.
@@ -114,9 +124,22 @@ impl Model {
             }
             let changes: Batch = fresh.into_iter().flat_map(|batch| batches[batch].clone()).collect();
             let before = if let Replaces::WithSnapshot(earlier) = operation.replaces { earlier } else { snapshot - 1 };
-            model.states.push(apply(shape, model.states[before as usize].clone(), operation.replaces, &changes));
+            let rows = model.states[before as usize].clone();
+            model.states.push(match &operation.statement {
+                Some(statement) if !statement.is_only_recorded => statement.apply(shape, &rows, &changes).0,
+                Some(statement) if !model.was_idle(shape, statement, &changes, before as usize) => {
+                    return Err(format!("snapshot {snapshot} changes no row, though {statement:?} matched some"));
+                }
+                Some(_) => rows,
+                None => apply(shape, rows, operation.replaces, &changes),
+            });
         }
         Ok(model)
+    }
+
+    /// Whether the statement would have changed nothing at some snapshot from its start until `last`.
+    fn was_idle(&self, shape: Shape, statement: &Statement, source: &Batch, last: usize) -> bool {
+        self.states[statement.began..=last].iter().any(|rows| statement.apply(shape, rows, source).0 == *rows)
     }
 
     pub fn check_answers(
@@ -132,6 +155,17 @@ impl Model {
             let in_series = operation.series.as_ref().and_then(|series| self.series_landed.get(series)).copied();
             let holds = match &operation.answer {
                 Answer::None => true,
+                Answer::Changed { snapshot, counts, log } => {
+                    let (statement, source) = (operation.statement.as_ref().unwrap(), &batches[operation.batches[0]]);
+                    made == *snapshot
+                        && match made.filter(|_| !statement.is_only_recorded) {
+                            Some(made) => {
+                                let expected = statement.apply(shape, &self.states[made as usize - 1], source).1;
+                                expected.is_none_or(|expected| expected == *counts)
+                            }
+                            None => self.was_idle(shape, statement, source, *log),
+                        }
+                }
                 Answer::Failed => made.is_none(),
                 Answer::Committed { snapshot, duplicate: true } if in_series.is_some() && *snapshot == in_series => {
                     made.is_none()
@@ -164,7 +198,7 @@ impl Model {
     }
 }
 
-fn apply(shape: Shape, mut rows: Vec<Row>, replaces: Replaces, changes: &Batch) -> Vec<Row> {
+pub fn apply(shape: Shape, mut rows: Vec<Row>, replaces: Replaces, changes: &Batch) -> Vec<Row> {
     let partition = |row: &Row| if shape.partitioned { row.0 } else { 0 };
     let touched: BTreeSet<_> = changes.iter().map(|(row, _)| partition(row)).collect();
     rows.retain(|row| match replaces {

@@ -85,6 +85,13 @@ pub fn replay_changes(table: &Table, engine: Engine) -> Result<std::result::Resu
             return Ok(Err(format!("the changelog has {kind} {row:?} where the row is {old:?}")));
         }
         match engine {
+            Engine::Append if retracts => {
+                let Some(place) = appended.iter().position(|held| *held == row) else {
+                    return Ok(Err(format!("the changes have {kind} {row:?}, which is not there")));
+                };
+                appended.swap_remove(place);
+                None
+            }
             _ if retracts => None,
             Engine::Append => {
                 appended.push(row);

@@ -19,7 +19,7 @@ use serde_json::json;
 use crate::actors::Actor;
 use crate::actors::traps::Trap;
 use crate::job::{self, Job};
-use crate::model::{Answer, Buckets, Operation, Row, Shape};
+use crate::model::{Answer, Buckets, Engine, Operation, Row, Shape};
 use crate::reading::{read, replay_changes};
 use crate::scheduler::Scheduler;
 use crate::store::Process;
@@ -40,6 +40,7 @@ pub struct Config {
 #[derive(Clone, Copy)]
 enum Role {
     Writer,
+    Editor,
     Cleaner,
     Compactor,
     Alterer,
@@ -55,16 +56,24 @@ pub fn run(seed: u64, config: &Config) -> Result<Counts, String> {
     }
     let mut world = World::new(seed, config.sabotage, config.trace);
     world.has_job = matches!(config.scenario, Scenario::Job);
+    let has_statements = matches!(config.scenario, Scenario::Statements);
     let (shape, settings) = loop {
-        let shape = shapes::draw_shape(&mut world);
+        let mut shape = shapes::draw_shape(&mut world);
+        if has_statements && world.chance(0.3) {
+            shape = Shape { engine: Engine::Append, buckets: Buckets::Fixed, ..shape };
+        }
         let settings = shapes::draw_table(&mut world, shape);
         if !world.has_job || job::suits(shape, &settings) {
             break (shape, settings);
         }
     };
     let settings = history::draw_retention(&mut world, shape, settings);
+    let settings = if has_statements { shapes::draw_appending(&mut world, shape, settings) } else { settings };
     world.faults = shapes::draw_faults(&mut world);
     let mut roles = vec![Role::Writer; 2 + world.below(3)];
+    if has_statements {
+        roles.splice(2.., vec![Role::Editor; 2 + world.below(2)]);
+    }
     roles.extend([Role::Reader, Role::Compactor, if world.has_job { Role::Job } else { Role::OtherEngine }]);
     roles.extend(vec![Role::Cleaner; 1 + world.below(2)]);
     roles.extend(vec![Role::Historian; if world.history.expires { 2 } else { shape.overwrites.into() }]);
@@ -121,7 +130,7 @@ fn act_all(scheduler: &Arc<Scheduler>, shape: Shape, roles: &[Role]) -> Outcome<
 
 fn act(scheduler: &Arc<Scheduler>, number: usize, shape: Shape, role: Role) -> Outcome<()> {
     // A writer whose clock is a day ahead forgets idempotency keys, as the manual says.
-    let worst = if matches!(role, Role::Writer) { 4 * HOUR } else { 48 * HOUR };
+    let worst = if matches!(role, Role::Writer | Role::Editor) { 4 * HOUR } else { 48 * HOUR };
     let skew = scheduler.world().pick(&[0, 0, 0, 0, 5000, -2 * HOUR, 2 * HOUR, worst]);
     // Whether another engine has lately committed is told by the clock.
     let skew = if scheduler.world().has_job { skew.clamp(-20 * MINUTE, 20 * MINUTE) } else { skew };
@@ -131,6 +140,7 @@ fn act(scheduler: &Arc<Scheduler>, number: usize, shape: Shape, role: Role) -> O
     let other_engine_expires = shape.expires && !scheduler.world().history.expires;
     let rounds = match role {
         Role::Writer | Role::OtherEngine => 7,
+        Role::Editor => 5,
         Role::Job => 12,
         Role::Historian => 6,
         Role::Alterer | Role::Cleaner | Role::Compactor | Role::Reader => 3,
@@ -146,6 +156,7 @@ fn act(scheduler: &Arc<Scheduler>, number: usize, shape: Shape, role: Role) -> O
         }
         match role {
             Role::Writer => actor.write_something(),
+            Role::Editor => actor.run_a_statement(),
             Role::Cleaner => actor.clean(),
             Role::Compactor if scheduler.world().chance(0.15) => actor.rescale(),
             Role::Compactor => actor.compact(),

@@ -65,6 +65,16 @@ pub fn draw_table(world: &mut World, shape: Shape) -> Settings {
     options.into_iter().fold(settings, |settings, (key, value)| settings.with(format!("option.{key}"), value))
 }
 
+/// Adds the options by which a statement changes an append table's files in other ways than by copying them.
+pub fn draw_appending(world: &mut World, shape: Shape, settings: Settings) -> Settings {
+    let (vectors, ids) = ("option.deletion-vectors.enabled", "option.row-tracking.enabled");
+    let has_buckets = settings.get("option.bucket").is_some();
+    let ways: [&[&str]; 5] =
+        [&[], &[vectors], &[ids], &[vectors, ids], &[vectors, ids, "option.data-evolution.enabled"]];
+    let way = if shape.engine == Engine::Append && !has_buckets { world.pick(&ways) } else { &[] };
+    way.iter().fold(settings, |settings, option| settings.with(*option, true))
+}
+
 fn draw_merging(world: &mut World, engine: Engine) -> Vec<(&'static str, &'static str)> {
     if engine == Engine::FirstRow {
         return vec![("merge-engine", "first-row"), ("changelog-producer", world.pick(&["none", "lookup"]))];

@@ -139,8 +139,9 @@ impl World {
         }
         let text = String::from_utf8_lossy(&bytes);
         let compacts = text.contains("COMPACT");
+        let has_no_rows = !text.contains("transactions");
         // The empty snapshot that follows one which was replaced.
-        let is_fence = self.has_job && text.contains("APPEND") && !text.contains("transactions");
+        let is_fence = self.has_job && text.contains("APPEND") && has_no_rows;
         if self.sabotage == Some(Sabotage::FreedIds) && path.starts_with("snapshot/") {
             self.real_snapshots.entry(path.to_owned()).or_insert(bytes.clone());
         }
@@ -151,7 +152,12 @@ impl World {
                 self.log.push(self.operations.len());
                 self.operations.push(Operation::default());
             }
-            Some(id) if id == self.log.len() as u64 + 1 => self.log.push(operation),
+            Some(id) if id == self.log.len() as u64 + 1 => {
+                if let Some(statement) = self.operations.get_mut(operation).and_then(|it| it.statement.as_mut()) {
+                    statement.is_only_recorded = has_no_rows;
+                }
+                self.log.push(operation);
+            }
             Some(_) => {
                 self.count("snapshots under a freed id", 1);
                 self.sleepers.push(operation);
