@@ -10,7 +10,8 @@ use arrow_schema::Schema;
 use lakelet::contract::Parameter;
 use lakelet_plugin::{Operator, Predicate};
 
-use crate::api::{self, Expression, Factory, NodeId, Owned, Result, ScanFilters, TypeId, Value};
+use crate::api::ffi::DUCKDB_V2_CAST_MODE::DUCKDB_V2_CAST_MODE_NORMAL;
+use crate::api::{self, Expression, Factory, NodeId, Owned, Result, ScanFilters, Str, TypeId, Value};
 use crate::types::*;
 use crate::values;
 
@@ -28,6 +29,7 @@ node_ids! {
 
 /// The levels of AND and OR that are followed.
 const MOST_LEVELS: usize = 16;
+const SECONDS_IN_DAY: i64 = 86_400;
 /// The seconds since 1970 of the years 1 to 9999.
 const SPELLED_SECONDS: Range<i64> = -62_135_596_800..253_402_300_800;
 
@@ -85,15 +87,38 @@ impl Filters<'_> {
             VALUE_CONSTANT => (right, operator.mirrored(), left),
             _ => (left, operator, right),
         };
+        if api::expression_get_type(left)? == OPERATOR_CAST && type_of(left)? == DATE {
+            return self.compare_day(api::expression_get_child(left, 0)?, operator, right);
+        }
         let sides = self.column(left)?.zip(self.parameter(right)?);
         Ok(sides.map(|(column, value)| Predicate::Compare(column, operator, value)))
+    }
+
+    /// For `CAST(subject AS DATE)` beside a date.
+    fn compare_day(&self, subject: &Expression, operator: Operator, day: &Expression) -> Result<Option<Predicate>> {
+        let is_local = matches!(type_of(subject)?, TIMESTAMP_SEC | TIMESTAMP_MS | TIMESTAMP);
+        let Some((column, day)) = self.column(subject)?.zip(constant(day)?).filter(|_| is_local) else {
+            return Ok(None);
+        };
+        let day = i64::from(api::value_get_date(&day)?);
+        let bound = |operator, day: i64| {
+            moment("timestamp", day * SECONDS_IN_DAY, 1)
+                .map(|value| Predicate::Compare(column.clone(), operator, value))
+        };
+        Ok(match operator {
+            Operator::Equal => all(vec![bound(Operator::AtLeast, day), bound(Operator::Less, day + 1)]),
+            Operator::Unequal => None,
+            Operator::Less | Operator::AtLeast => bound(operator, day),
+            Operator::AtMost => bound(Operator::Less, day + 1),
+            Operator::Greater => bound(Operator::AtLeast, day + 1),
+        })
     }
 
     /// The name of the column that the node is, perhaps in a wider type.
     fn column(&self, mut node: &Expression) -> Result<Option<String>> {
         if api::expression_get_type(node)? == OPERATOR_CAST {
             let inner = api::expression_get_child(node, 0)?;
-            if !keeps_values(type_of(inner)?, type_of(node)?) {
+            if !keeps_values(self.factory, node, inner)? {
                 return Ok(None);
             }
             node = inner;
@@ -116,7 +141,7 @@ impl Filters<'_> {
             VARCHAR => spelled("text")?,
             BLOB => Some(Parameter::bytes(api::value_get_blob(&value)?.bytes())),
             FLOAT | DOUBLE => Some(Parameter::typed("double", format_args!("{:?}", api::value_get_double(&value)?))),
-            DATE => moment("timestamp", i64::from(api::value_get_date(&value)?) * 86_400, 1),
+            DATE => moment("timestamp", i64::from(api::value_get_date(&value)?) * SECONDS_IN_DAY, 1),
             TIMESTAMP_SEC => moment("timestamp", api::value_get_timestamp_sec(&value)?, 1),
             TIMESTAMP_MS => moment("timestamp", api::value_get_timestamp_ms(&value)?, 1_000),
             TIMESTAMP => moment("timestamp", api::value_get_timestamp(&value)?, 1_000_000),
@@ -153,14 +178,20 @@ fn is_prefix(function: &Expression) -> Result<bool> {
 }
 
 /// Whether the cast neither changes a value nor makes it null.
-fn keeps_values(from: TypeId, to: TypeId) -> bool {
-    let widenings: [&[TypeId]; 4] = [
-        &[TINYINT, SMALLINT, INTEGER, BIGINT],
-        &[FLOAT, DOUBLE],
-        &[DATE, TIMESTAMP],
-        &[TIMESTAMP_SEC, TIMESTAMP_MS, TIMESTAMP],
-    ];
-    widenings.iter().any(|types| types.iter().skip_while(|id| **id != from).skip(1).any(|id| *id == to))
+fn keeps_values(factory: &Factory, cast: &Expression, inner: &Expression) -> Result<bool> {
+    const INTEGERS: [TypeId; 4] = [TINYINT, SMALLINT, INTEGER, BIGINT];
+    const WIDENINGS: [&[TypeId]; 4] =
+        [&INTEGERS, &[FLOAT, DOUBLE], &[DATE, TIMESTAMP], &[TIMESTAMP_SEC, TIMESTAMP_MS, TIMESTAMP]];
+    let scale = |node| {
+        let scale = api::logical_type_get_param(&*api::expression_get_return_type(node)?, 1, &mut Str::default())?;
+        values::text(factory, &scale).map(|text| text.parse::<u8>().ok())
+    };
+    Ok(match (type_of(inner)?, type_of(cast)?) {
+        _ if api::expression_cast_get_mode(cast)? != DUCKDB_V2_CAST_MODE_NORMAL => false,
+        (DECIMAL, DECIMAL) => scale(inner)?.zip(scale(cast)?).is_some_and(|(from, to)| from <= to),
+        (from, DECIMAL) => INTEGERS.contains(&from),
+        (from, to) => WIDENINGS.iter().any(|ids| ids.iter().skip_while(|id| **id != from).skip(1).any(|id| *id == to)),
+    })
 }
 
 /// It is spelled here, since DuckDB would do so in the session's time zone and calendar.

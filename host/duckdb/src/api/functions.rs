@@ -100,6 +100,7 @@ fallible! {
     fn expression_get_child(node: &Expression, index: u64) -> &Expression;
     fn expression_constant_get_value(node: &Expression) -> Owned<Value>;
     fn expression_column_ref_get_index(node: &Expression) -> u64;
+    fn expression_cast_get_mode(node: &Expression) -> CastMode;
     fn expression_function_get_name(node: &Expression) -> Str<'_>;
 
     fn data_chunk_get_vector(chunk: &Chunk, index: u64) -> &Vector;
