@@ -96,6 +96,7 @@ static void copy(lakelet_table *table, const char *location) {
     OK(lakelet_scan(table, NULL, &stream));
     assert(stream.get_next(&stream, &rows) == 0);
     stream.release(&stream);
+    OK(lakelet_read_report(table, NULL));
     OK(lakelet_writer_write(writer, &rows, &schema));
     assert(rows.release == NULL);
     schema.release(&schema);

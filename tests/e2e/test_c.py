@@ -128,3 +128,15 @@ def test_unknown_calls_and_settings_are_named(lakelet, table):
             c.report("call", opened, "compact", '{"ful": true}')
         assert c.report("call", opened, "consumer", '{"id": "a"}') == {"next": None}
         assert c.report("call", opened, "consumer", '[{"id": "a"}, {"next": 1}]') == {"next": 1}
+
+
+def test_a_stream_takes_a_condition_and_is_reported_after_its_release(lakelet, table):
+    lakelet.create(table, APPEND)
+    for id in 1, 2:
+        lakelet.write(table, labelled("a", id))
+    with c.handle("table", "open", str(table), {}) as opened:
+        with pytest.raises(HostError, match="no scan"):
+            c.report("read_report", opened)
+        rows = c.read(opened, **{"where": "id = $id", "parameter.id": "integer:2"})
+        report = c.report("read_report", opened)
+    assert (len(rows), report["rows"], report["files"], report["skipped"]["files"]) == (1, 1, 1, 1)

@@ -259,3 +259,21 @@ def test_duckdbs_limits_on_file_access_hold(db, lakelet, disk, s3):
             ):
                 with pytest.raises(duckdb.PermissionException):
                     db.execute(sql.format(copy_target(place) if "COPY" in sql else quoted(place)))
+
+
+def test_a_variant_is_duckdbs_own_in_both_directions(db, lakelet, table, twin):
+    for each in table, twin:
+        lakelet.create(each, Definition("id INT, v VARIANT, r ROW<a ARRAY<VARIANT>>"))
+    value = "{n: range, day: DATE '2024-05-14', s: 'x'}::VARIANT"
+    rest = f"CASE WHEN range % 7 > 0 THEN {value} END AS v, {{a: [range::VARIANT, NULL]}} AS r"
+    db.execute(f"CREATE TABLE given AS SELECT range AS id, {rest} FROM range(5000)")
+    copy(db, "FROM given", table)
+    copy(db, f"FROM lakelet_scan({quoted(table)})", twin)
+    query = "SELECT id, v.n::INT, variant_typeof(v.day), v IS NULL, r::JSON FROM {} ORDER BY id"
+    expected = db.sql(query.format("given")).fetchall()
+    assert db.sql(query.format(f"lakelet_scan({quoted(twin)})")).fetchall() == expected
+    assert lakelet.json("scan", twin, "--where=id = 1")["v"] == {
+        "n": 1,
+        "day": "2024-05-14",
+        "s": "x",
+    }

@@ -90,10 +90,30 @@ def test_instants_of_an_unknown_zone_are_left_to_java(lakelet, new_york, table, 
     lakelet.write(table, rows[2:])
     snapshots = table.snapshot_ids()
     assert LEGACY in lakelet.error(change[0], table, *change[1:])["message"]
-    assert (table.snapshot_ids(), len(lakelet.rows(table))) == (snapshots, 4)
+    assert (table.snapshot_ids(), len(lakelet.scan(table, "--columns=id"))) == (snapshots, 4)
     assert_same_rows(new_york.rows(table), rows)
     new_york.compact(table)
     assert_same_rows(new_york.rows(table), rows)
+
+
+@pytest.mark.parametrize("engine", ["deduplicate", "partial-update"])
+def test_instants_of_an_unknown_zone_are_read_only_with_that_zone(lakelet, new_york, table, engine):
+    options = {"file.format": "orc", "bucket": 1, "merge-engine": engine}
+    new_york.create(table, Definition(f"id INT, z {INSTANT}", "id", options=options))
+    rows = [{"id": number, "z": time} for number, time in enumerate([None, *MOMENTS[:2]])]
+    new_york.write(table, rows[:1])
+    assert_same_rows(lakelet.rows(table), rows[:1])
+    new_york.write(table, rows[1:])
+    for command in "scan", "changes":
+        assert "orc-time-zone" in lakelet.run(command, table, status=1).stderr
+        lakelet.run(command, table, "--columns=id", "--where=z IS NULL OR id > 0", status=1)
+        lakelet.run(command, table, "--columns=id")
+    zone = "--orc-time-zone=America/New_York"
+    assert_same_rows(lakelet.rows(table, zone), rows)
+    assert [row["z"] for row in lakelet.changes(table, zone)] == [row["z"] for row in rows]
+    assert "must be a zone" in lakelet.run("scan", table, "--orc-time-zone=Oz", status=1).stderr
+    lakelet.run("alter", table, "set", f"{LEGACY}=false")
+    assert len(lakelet.rows(table, "--snapshot=2")) == 3
 
 
 def test_no_changelog_gets_an_instant_of_an_unknown_zone(lakelet, new_york, table):

@@ -355,3 +355,13 @@ def test_the_example_runs(tmp_path):
         ROOT / "examples/python/upserts.py", cwd=tmp_path, stdout=subprocess.PIPE
     ) as example:
         assert example.communicate()[0] == "{'id': [1, 2], 'status': ['paid', 'shipped']}\n"
+
+
+def test_a_scan_reports_its_latest_use(lakelet, table):
+    lakelet.create(table, APPEND)
+    for id in 1, 2:
+        lakelet.write(table, labelled("a", id))
+    scan = opened(table).scan(where="id = 2")
+    assert (scan.report()["rows"], scan.report()["skipped"]["files"]) == (0, 1)
+    for collect in pa.table, lambda it: it.to_pyarrow_table():
+        assert len(collect(scan)) == scan.report()["rows"] == 1

@@ -37,7 +37,13 @@ def test_a_report_says_what_was_read_and_skipped(lakelet, tmp_path):
     for command in "scan", "changes":
         lines, found = report(lakelet, command, table, "--where=id = 30000")
         assert found.pop("skipped").items() >= {"files": 1, "rows": 10}.items()
-        assert found == {"snapshot": 2, "rows": 1, "files": 1, "stored_rows": 50_000, "rows_read": 1}
+        assert found == {
+            "snapshot": 2,
+            "rows": 1,
+            "files": 1,
+            "stored_rows": 50_000,
+            "rows_read": 1,
+        }
         assert len(lines) == 1
     lines, found = report(lakelet, "changes", table, "--consumer=c")
     assert (found["rows"], found["files"], len(lines)) == (50_010, 2, 50_010)

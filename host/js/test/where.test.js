@@ -13,6 +13,15 @@ it("binds parameters as values, so a user's text stays text", async (t) => {
   await assert.rejects(scan("v = $absent", {}), { kind: "invalid-input" });
 });
 
+it("reports what a reader has skipped, also after its loop", async (t) => {
+  const table = await tableFor(t);
+  for (const id of [1, 2]) await table.write([{ id, v: "a" }]);
+  const reader = await table.scanReader({ where: "id = 2" });
+  assert.equal((await reader.report()).skipped.files, 1);
+  await collect(reader);
+  assert.equal((await reader.report()).rows, 1);
+});
+
 it("repairs nothing in a sound table", async (t) => {
   const table = await tableFor(t, { definition: { schema: "id INT, v STRING", primaryKey: ["id"] } });
   await table.write([{ id: 1, v: "a" }]);
