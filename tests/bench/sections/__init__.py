@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench.contest import Setting
 from bench.report import Report
-from bench.sections import budget, loads, overheads, s3, small, statements, stream, updates
+from bench.sections import budget, commits, loads, overheads, s3, small, statements, stream, updates
 
 SECTIONS: dict[str, Callable[[Setting], Report]] = {
     "append": loads.append,
@@ -21,6 +21,9 @@ SECTIONS: dict[str, Callable[[Setting], Report]] = {
     "sandbox": overheads.sandbox,
     "small": small.small,
     "history": small.history,
+    "requests": commits.requests,
+    "large-table": commits.large_table,
+    "growth": commits.growth,
     "memory": budget.memory,
     "ceiling": budget.ceiling,
     "partitions": budget.partitions,
