@@ -15,6 +15,7 @@ pub enum JobKind {
     Compact,
     EditFiles,
     Scan,
+    Find,
 }
 
 pub enum Ticket {

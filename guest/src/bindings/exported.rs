@@ -63,6 +63,7 @@ impl worker::Guest for Component {
                 crate::ops::edit_files(job, imported::borrowed(table), &imported::borrowed(scratch))
             }
             (JobKind::Compact, task) => compact::work(task, imported::borrowed(table), &imported::borrowed(scratch)),
+            (JobKind::Find, job) => ops::find_rows(job, imported::borrowed(table), &imported::borrowed(scratch)),
         }?)
     }
 }

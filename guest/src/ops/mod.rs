@@ -8,7 +8,6 @@ mod clean;
 mod committer;
 mod compact;
 mod create;
-#[allow(dead_code)]
 mod edit;
 mod expire;
 pub mod ingest;
@@ -27,7 +26,7 @@ pub use clean::clean;
 pub use committer::Committer;
 pub use compact::compact;
 pub use create::{check_definition, create};
-pub use edit::{delete_where, edit_files, update};
+pub use edit::{delete_where, edit_files, find_rows, update};
 pub use expire::expire;
 pub use inspect::{describe, files, log, support};
 pub use purge::purge;

@@ -25,6 +25,7 @@ mod writer;
 mod tests;
 
 pub use buffer::batches::SpilledBatches;
+pub use buffer::pieces::{Piece, PieceReader, PieceWriter, object_path};
 pub use buffer::sort::{Sorter, sort_columns};
 pub use files::data_file::DataFileWriter;
 pub use files::indexes::index_room;

@@ -5,9 +5,6 @@
 //! key table, `keyed` makes the rows of an ordinary write.
 
 mod append;
-
-mod bridge_keyed;
-
 mod clauses;
 mod input;
 mod keyed;
@@ -21,6 +18,7 @@ use lakelet_contract::{CommitReport, MergeCounts};
 pub use append::work as edit_files;
 pub use clauses::{ClauseText, Clauses};
 pub use input::MergeInput;
+pub use keyed::find_rows;
 pub use source::MergeSource;
 pub use statements::{delete_where, update};
 
@@ -80,7 +78,7 @@ impl Edit<'_> {
 
     /// Gives nothing if the statement must be done again.
     fn commit_at(&self, head: &Head) -> Result<Option<Committed>> {
-        if self.layout.has_key() { bridge_keyed::commit_at(self, head) } else { append::commit_at(self, head) }
+        if self.layout.has_key() { keyed::commit_at(self, head) } else { append::commit_at(self, head) }
     }
 
     pub fn request(&self) -> Request {

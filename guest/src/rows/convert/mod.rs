@@ -34,7 +34,7 @@ mod tests;
 
 pub use column::convert as convert_column;
 pub use computed::check_same_values;
-pub use defaults::{check_default, default_value};
+pub use defaults::{check_default, default_value, placeholder};
 pub use fault::{quoted, shortened, without_row};
 pub use ipc::{peek_ipc, read_ipc, write_ipc};
 pub use json::count_json_rows;

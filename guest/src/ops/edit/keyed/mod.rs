@@ -1,262 +1,264 @@
-//! A merge into a key table: sorts the source together with the stored rows of its keys, and writes whole rows.
+//! Statements on a key table: finds the stored rows, and commits their changes as the rows of an ordinary write.
+//!
+//! The source's rows are sorted (`sought`). The files are cut into `sections`, in which jobs `find` rows by key or by
+//! the condition (`search`). `apply` decides what becomes of each, `engine` what must be written for that, and
+//! `read_set` whether a rival has made it wrong.
 
+mod apply;
+mod cursor;
+mod engine;
+mod find;
+mod partitions;
 mod read_set;
+mod search;
+mod sections;
+mod sought;
+mod spool;
 
-use std::cmp::Ordering;
-use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-use arrow_array::{ArrayRef, Int8Array, Int64Array, UInt32Array, new_null_array};
-use arrow_select::concat::concat;
-use arrow_select::take::{take, take_arrays};
+use arrow_array::types::Int8Type;
+use arrow_array::{ArrayRef, BooleanArray, Int64Array};
+use arrow_select::filter::filter;
 use lakelet_contract::{MergeCounts, Size, WriterSettings};
 
-pub use read_set::ReadSet;
+pub use search::work as find_rows;
 
-use super::{MergeSource, not_inserted};
-use crate::base::error::{Error, Result};
-use crate::model::datum::Cells;
-use crate::model::schema::{EngineKind, EngineOptions, Layout, POSTPONED};
-use crate::model::types::TypeKind;
-use crate::rows::engine::{Aggregator, ReplacedBy};
-use crate::rows::sort_merge::{DELETE, INSERT, UPDATE_AFTER, retracts};
-use crate::table::read::{Projection, sort_merge_of};
-use crate::table::{Deletions, Head, Table};
-use crate::write::{Finished, Sorter, TableWriter, Workspace};
+use self::apply::{Applier, Output, changed, check_collision, check_schema};
+use self::engine::Engine;
+use self::read_set::ReadSet;
+use self::search::{Pairs, Search};
+use self::sections::{Others, sections};
+use self::sought::{Sought, Spans, Unsorted, whole_key};
+use super::{Edit, MergeSource};
+use crate::base::env::Storage;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::commit::change::{Change, Committed};
+use crate::commit::request::{Replaces, Request};
+use crate::format::manifest::Entry;
+use crate::model::types::{Field, TypeKind};
+use crate::ops::compact::{Resources, postponed};
+use crate::rows::sort_merge::retracts;
+use crate::table::read::visit_columns;
+use crate::table::{Deletions, Head, Scope, Table};
+use crate::write::{Finished, Start, TableWriter, Workspace, rewrite};
 
-/// A source row is numbered by its index in the input. These sort the stored ones before it.
-const DELETED: i64 = -2;
-const LIVE: i64 = -1;
-
-pub struct KeyedMerge<'a> {
+/// One try of a statement.
+struct Run<'a> {
+    edit: &'a Edit<'a>,
     table: &'a Table,
-    source: &'a MergeSource,
-    workspace: &'a Workspace,
-    rules: EngineOptions,
-    aggregator: Option<Aggregator>,
+    head: &'a Head,
+    read_set: Rc<ReadSet>,
+    scratch: Storage,
 }
 
-/// Rows of one sorted batch, by their places in it.
-#[derive(Default)]
-struct Matches {
-    /// Source rows, each just after the stored row that it changes.
-    matched: Vec<u32>,
-    new: Vec<u32>,
-}
-
-impl<'a> KeyedMerge<'a> {
-    pub fn new(table: &'a Table, source: &'a MergeSource, workspace: &'a Workspace) -> Result<Self> {
-        let rules = EngineOptions::new(&source.layout.schema)?;
-        Ok(Self { table, source, workspace, aggregator: Aggregator::new(&source.layout.schema, &rules)?, rules })
+/// Gives nothing if the statement must be done again.
+pub fn commit_at(edit: &Edit, head: &Head) -> Result<Option<Committed>> {
+    let (table, read_set) = (&edit.session.table, Rc::new(ReadSet::new(edit, head)?));
+    let run = Run { edit, table, head, read_set: read_set.clone(), scratch: edit.workspace.scratch_or_memory(table) };
+    let mut request = edit.request();
+    let (mut finished, counts) = match run.prepare(&mut request) {
+        Err(_) if read_set.is_stale() => return Ok(None),
+        prepared => prepared?,
+    };
+    finished.transaction.header.rows = edit.rows(counts);
+    // A statement that changes nothing is right at the snapshot that it read.
+    if !finished.transaction.entries.is_empty() || !matches!(request.replaces, Replaces::Nothing) {
+        request.precondition = Some(read_set.clone());
     }
-
-    /// Gives a transaction that is right while the read set is unchanged. A failure leaves no file.
-    pub fn run(&self, read_set: &ReadSet, head: &Head) -> Result<(Finished, MergeCounts)> {
-        let (source, Workspace { scratch, pool, .. }) = (self.source, self.workspace.clone());
-        let kinds = source.layout.fields().iter().map(|field| field.data_type.kind.clone());
-        let numbered = Layout::plain(kinds.chain([TypeKind::BigInt]))?;
-        let order = [&source.places[..source.keys], &[source.layout.fields().len()]].concat();
-        let (half, space) = (self.workspace.own_memory() / 2, self.workspace.scratch_or_memory(self.table));
-        let mut both = Sorter::new(&numbered, &order, &space, half, u64::MAX)?;
-        self.add_stored(read_set, head, &mut both)?;
-        let mut next = 0;
-        for batch in 0..source.batches.count() {
-            let mut columns = source.in_table_order(batch)?;
-            let numbers = next..next + columns[0].len() as i64;
-            next = numbers.end;
-            columns.push(Arc::new(Int64Array::from_iter_values(numbers)));
-            both.add(columns)?;
-        }
-
-        let mut settings = WriterSettings::default();
-        settings.rows.memory = Some(Size(half.max(1 << 20)));
-        let (mut writer, mut counts) = (TableWriter::new(self.table, settings, scratch, pool)?, MergeCounts::default());
-        // The last row of one batch may be the stored one for the first of the next.
-        let mut last: Option<Vec<ArrayRef>> = None;
-        let mut join = |sorted: Option<Vec<ArrayRef>>| {
-            let Some(mut columns) = sorted else { return writer.keep_alive() };
-            let first = usize::from(last.is_some());
-            if let Some(last) = last.take() {
-                columns =
-                    last.iter().zip(&columns).map(|(one, rest)| Ok(concat(&[one, rest])?)).collect::<Result<_>>()?;
+    let paths = std::mem::take(&mut finished.paths);
+    let change = Change::of_writer(edit.session, request, finished, edit.workspace.clone());
+    match change.store_schema(&edit.layout.schema).and_then(|()| change.commit()) {
+        Ok(mut committed) => {
+            if committed.is_duplicate() {
+                table.storage.discard(&paths);
+            } else {
+                committed.report.merge = Some(counts);
+                let unused = edit.written.and_then(|written| written.hashes.as_ref());
+                unused.into_iter().for_each(|hashes| table.storage.discard(&hashes.written));
             }
-            last = Some(columns.iter().map(|column| column.slice(column.len() - 1, 1)).collect());
-            self.write(&columns, self.matches(&columns, first)?, &mut writer, &mut counts)
-        };
-        let written = both.finish(&mut join);
-        let mut finished = written.and_then(|()| writer.finish()).inspect_err(|_| writer.abort())?;
-        if let Err(error) = self.check_schema(&writer) {
-            self.table.storage.discard(&finished.paths);
-            return Err(error);
+            Ok(Some(committed))
         }
-        finished.transaction.gaps.fields = if counts.updated > 0 { source.gaps.fields.clone() } else { Vec::new() };
+        Err(error) if error.kind == ErrorKind::UnknownOutcome => Err(error),
+        Err(error) => {
+            table.storage.discard(&paths);
+            if read_set.is_stale() { Ok(None) } else { Err(error) }
+        }
+    }
+}
+
+impl Run<'_> {
+    /// Gives a transaction that is right while the read set is unchanged. Its paths are those that this try wrote.
+    /// A failure leaves no file.
+    fn prepare(&self, request: &mut Request) -> Result<(Finished, MergeCounts)> {
+        let Edit { layout, source, written, workspace, .. } = *self.edit;
+        if written.is_some() {
+            // In one phase, its files may still be on their way.
+            self.table.storage.flush()?;
+        }
+        if partitions::removes_partitions(self.edit)? {
+            let counts = self.remove_partitions(request)?;
+            return Ok((
+                written.map_or_else(|| self.write(&mut |_| Ok(())), |written| Ok(self.lent(written)))?,
+                counts,
+            ));
+        }
+        if let Some(written) = written {
+            let is_safe = Engine::new(layout)?.forgets_deletes();
+            let sought = (!is_safe).then(|| self.sort_written(&written.transaction.entries)).transpose()?;
+            let (mut counts, mut finished) = (MergeCounts::default(), self.lent(written));
+            let deletes =
+                rewrite(self.table, layout, (written.transaction.header.id, self.head), workspace, &mut |rewriter| {
+                    self.apply(sought.as_ref(), Output::Rewriter(rewriter)).map(|applied| counts = applied)
+                })?;
+            finished.transaction.entries.splice(..0, deletes.entries);
+            finished.transaction.changelog.splice(..0, deletes.changelog);
+            return Ok((Finished { paths: deletes.paths, ..finished }, counts));
+        }
+
+        let sought = source.map(|source| self.sort_source(source)).transpose()?;
+        let (key, mut counts) = (whole_key(layout), MergeCounts::default());
+        let mut finished = if changed(self.edit).iter().any(|place| key.contains(place)) {
+            let mut moves = self.unsorted(layout.fields(), &|place| place)?;
+            counts = self.apply(sought.as_ref(), Output::Moves(&mut moves))?;
+            self.settle(&moves.sort(&check_collision)?)?
+        } else {
+            self.write(&mut |writer| {
+                self.apply(sought.as_ref(), Output::Writer(writer)).map(|applied| counts = applied)
+            })?
+        };
+        let takes_source = self.edit.clauses.merge.as_ref().is_some_and(|merge| merge.set.is_none());
+        let source = source.filter(|_| takes_source && counts.updated > 0);
+        finished.transaction.gaps.fields = source.map(|source| source.gaps.fields.clone()).unwrap_or_default();
         Ok((finished, counts))
     }
 
-    fn check_schema(&self, writer: &TableWriter) -> Result<()> {
-        let (theirs, ours) = (writer.schema(), &self.source.layout.schema);
-        if theirs.id == ours.id && theirs.defines_the_same_as(ours) {
-            return Ok(());
-        }
-        Err(Error::conflict("the table was altered during the merge"))
+    /// An overwrite's transaction for one try. Its files stay the caller's, and the commit finds their hashes in them.
+    fn lent(&self, written: &Finished) -> Finished {
+        let start = Start { head: self.head.clone(), ..written.start.clone() };
+        Finished { transaction: written.transaction.clone(), paths: Vec::new(), start, hashes: None }
     }
 
-    /// Unlike a scan it reads level 0 too, where rows may wait that are committed and not yet visible.
-    fn add_stored(&self, read_set: &ReadSet, head: &Head, both: &mut Sorter) -> Result<()> {
-        let (table, layout) = (self.table, &self.source.layout);
-        let mut buckets = BTreeMap::<_, Vec<_>>::new();
-        for entry in read_set.files(table, head)? {
-            if entry.bucket == POSTPONED {
-                let message = "some rows that this merge may match still wait for their buckets; run `compact` first";
-                return Err(Error::invalid(message).for_option("bucket"));
-            }
-            buckets.entry(entry.bucket_id()).or_default().push(entry);
+    fn remove_partitions(&self, request: &mut Request) -> Result<MergeCounts> {
+        let (edit, spans) = (self.edit, Spans::default());
+        self.read_set.forget_keys();
+        let mut files = self.files(&spans, self.read_set.others())?;
+        let scope = partitions::choose(edit, &mut files)?;
+        if !files.is_empty() || edit.written.is_some() {
+            (request.replaces, request.truncates) = (Replaces::Fixed(scope), edit.written.is_none());
         }
-        let index = if self.rules.deletion_vectors { table.index_files(head)? } else { Vec::new() };
-        let projection = Rc::new(Projection::new(table, layout, layout.fields(), Deletions::new(layout, &index)?)?);
-        let (merger, count) = (&projection.merger, buckets.len() as u64);
-        // Under `sequence.field` a delete still outranks older rows.
-        let deletes_count = !self.rules.sequence_fields.is_empty();
-        for (done, files) in (0..).zip(buckets.into_values()) {
-            table.platform().progress("match", done, count);
-            let mut merge = sort_merge_of(&projection, files, (self.workspace.own_memory() / 8).min(16 << 20))?;
-            while let Some(records) = merge.step(usize::MAX, |window| {
-                let reduced = merger.reduce(window, &merger.group(window), &|_| false)?;
-                let winners = reduced.winners.iter().flatten().copied();
-                reduced.take(&winners.filter(|&row| deletes_count || reduced.is_live(row)).collect::<Vec<_>>())
-            })? {
-                table.platform().check_cancelled()?;
-                let on = self.source.places[..self.source.keys].iter();
-                let wanted = read_set.may_have(&on.map(|&place| records.values[place].clone()).collect::<Vec<_>>())?;
-                let rows = UInt32Array::from_iter_values((0..).zip(wanted).filter(|row| row.1).map(|row| row.0));
-                if !rows.is_empty() {
-                    let number = |&row: &u32| if retracts(records.kinds.value(row as usize)) { DELETED } else { LIVE };
-                    let mut columns = take_arrays(&records.values, &rows, None)?;
-                    columns.push(Arc::new(Int64Array::from_iter_values(rows.values().iter().map(number))));
-                    both.add(columns)?;
-                }
-            }
-        }
-        Ok(())
+        let known = partitions::count(edit, self.head, &mut files)?;
+        let mut applier = Applier::new(edit, &self.read_set, Output::Nowhere)?;
+        let search = Search { text: None, ..self.search(None, Vec::new()) };
+        search.run(sections(edit.layout, files, &spans, Others::All)?, &mut |pairs| applier.apply(pairs))?;
+        Ok(MergeCounts { deleted: known.saturating_add(applier.counts.deleted), ..applier.counts })
     }
 
-    /// Of the source rows from `first` on.
-    fn matches(&self, columns: &[ArrayRef], first: usize) -> Result<Matches> {
-        let (source, numbers) = (self.source, numbers(columns));
-        let keys = Cells::of(columns, &source.places[..source.keys])?;
-        let sequences = Cells::of(columns, &self.rules.sequence_fields)?;
-        let mut matches = Matches::default();
-        for row in (first..numbers.len()).filter(|&row| numbers[row] >= 0) {
-            let in_input = |error: Error| error.at_index(numbers[row] as usize);
-            let has_company = row > 0 && keys.iter().all(|cells| cells.get(row) == cells.get(row - 1));
-            match has_company.then(|| numbers[row - 1]) {
-                None | Some(DELETED) if source.deletes => {}
-                None => matches.new.push(row as u32),
-                Some(stored @ (DELETED | LIVE)) => {
-                    // An engine that folds rows takes a late one too.
-                    let is_late = self.is_late(&sequences, row, stored == LIVE).map_err(in_input)?;
-                    if is_late && (self.aggregator.is_none() || source.deletes)
-                        || self.rules.engine == EngineKind::FirstRow
-                    {
-                        continue;
-                    }
-                    if stored == LIVE { &mut matches.matched } else { &mut matches.new }.push(row as u32);
-                }
-                Some(_) if source.deletes && source.places.len() == source.keys => {}
-                Some(earlier) => {
-                    let message = format!("input row {} has the same key as this one", earlier + 1);
-                    return Err(in_input(Error::invalid(message)));
-                }
-            }
-        }
-        Ok(matches)
+    fn apply(&self, sought: Option<&Sought>, output: Output) -> Result<MergeCounts> {
+        let mut applier = Applier::new(self.edit, &self.read_set, output)?;
+        let search = self.search(sought, applier.wanted());
+        self.run(&search, self.read_set.others(), &mut |pairs| applier.apply(pairs)).map(|()| applier.counts)
     }
 
-    /// Whether a source row loses by `sequence.field` to the stored one before it. A sequence column that the
-    /// source lacks counts as equal to that of a live row.
-    fn is_late(&self, sequences: &[Cells], row: usize, is_live: bool) -> Result<bool> {
-        for (cells, place) in sequences.iter().zip(&self.rules.sequence_fields) {
-            let (new, old) = (cells.get(row), cells.get(row - 1));
-            match new.cmp(&old) {
-                Ordering::Equal => {}
-                _ if is_live && !self.source.places.contains(place) => {}
-                _ if new.is_null() => {
-                    let stored = if is_live { "row" } else { "delete" };
-                    let message = format!(
-                        "this row needs a value in this column of `sequence.field`, since a null loses to \
-                        the stored {stored} of its key"
-                    );
-                    return Err(Error::invalid(message).in_column(&self.source.layout.fields()[*place].name));
-                }
-                order => return Ok(!old.is_null() && order.is_lt() != self.rules.sequence_descends),
-            }
+    /// Writes the rows that change their keys.
+    fn settle(&self, moves: &Sought) -> Result<Finished> {
+        let (layout, engine) = (self.edit.layout, Engine::new(self.edit.layout)?);
+        let is_wanted =
+            |place: &usize| engine.needs(*place) || layout.key.contains(place) || layout.partition.contains(place);
+        let search =
+            Search { text: None, ..self.search(Some(moves), (0..layout.fields().len()).filter(is_wanted).collect()) };
+        for batch in 0..moves.count() {
+            self.read_set.add_keys(&moves.batch(batch)?, &|place| place)?;
         }
-        Ok(false)
-    }
-
-    fn write(
-        &self,
-        columns: &[ArrayRef],
-        matches: Matches,
-        writer: &mut TableWriter,
-        counts: &mut MergeCounts,
-    ) -> Result<()> {
-        let source = self.source;
-        let mut write = |mut columns: Vec<ArrayRef>, kind: i8| {
-            columns.push(Arc::new(Int8Array::from_value(kind, columns[0].len())));
-            // The writer takes the newest schema when it begins.
-            let written = writer.write_checked(columns);
-            self.check_schema(writer).and(written)
-        };
-        if !matches.new.is_empty() {
-            counts.inserted += matches.new.len() as u64;
-            let given: Vec<_> = source.places.iter().map(|&place| columns[place].clone()).collect();
-            let rows = UInt32Array::from(matches.new);
-            let inserted = source.to_insert(take_arrays(&given, &rows, None)?).and_then(|rows| write(rows, INSERT));
-            inserted.map_err(|error| not_inserted(error, &|row| numbers(columns)[rows.value(row) as usize]))?;
-        }
-        if matches.matched.is_empty() || !source.deletes && source.places.len() == source.keys {
-            return Ok(());
-        }
-        *(if source.deletes { &mut counts.deleted } else { &mut counts.updated }) += matches.matched.len() as u64;
-        let stored = UInt32Array::from_iter_values(matches.matched.iter().map(|row| row - 1));
-        let (given, values) = (UInt32Array::from(matches.matched), &columns[..columns.len() - 1]);
-        let column = |(place, column): (usize, &ArrayRef)| match source.places.contains(&place) {
-            true => Ok(take(column, &given, None)?),
-            false if self.repeats_stored(place)? => Ok(take(column, &stored, None)?),
-            false => Ok(new_null_array(column.data_type(), given.len())),
-        };
-        let changed = values.iter().enumerate().map(column).collect::<Result<_>>()?;
-        write(changed, if source.deletes { DELETE } else { UPDATE_AFTER }).map_err(|error| match error.place.row {
-            Some(row) => error.at_index(numbers(columns)[given.value(row as usize - 1) as usize] as usize),
-            None => error,
+        self.write(&mut |writer| {
+            let mut applier = Applier::new(self.edit, &self.read_set, Output::Writer(writer))?;
+            self.run(&search, Others::None, &mut |pairs| applier.settle(pairs))
         })
     }
 
-    /// Whether a column that the source lacks must get its stored value again, or else a null, to stay as it is.
-    fn repeats_stored(&self, place: usize) -> Result<bool> {
-        let (layout, Some(aggregator)) = (&self.source.layout, &self.aggregator) else { return Ok(true) };
-        if layout.partition.contains(&place) || self.rules.sequence_fields.contains(&place) {
-            return Ok(true);
-        }
-        let field = &layout.fields()[place];
-        match (aggregator.replaced_by(place), field.data_type.nullable) {
-            // A later row may start from the values of a delete.
-            (_, nullable) if self.source.deletes => Ok(!nullable),
-            (ReplacedBy::ValuesAndNulls, _) | (ReplacedBy::Values, false) => Ok(true),
-            (_, true) => Ok(false),
-            (ReplacedBy::Nothing, false) => {
-                let message =
-                    "the input lacks this column, which is NOT NULL, and its function would take any value in";
-                Err(Error::invalid(message).in_column(&field.name))
-            }
-        }
+    fn search<'s>(&'s self, sought: Option<&'s Sought>, wanted: Vec<usize>) -> Search<'s> {
+        let Edit { layout, workspace, clauses, .. } = *self.edit;
+        let text = clauses.rest.as_ref().map(|_| &clauses.text);
+        Search { table: self.table, layout, head: self.head, workspace, scratch: &self.scratch, text, sought, wanted }
     }
-}
 
-fn numbers(columns: &[ArrayRef]) -> &[i64] {
-    columns[columns.len() - 1].as_primitive::<Int64Type>().values()
+    fn run(&self, search: &Search, others: Others, visit: &mut dyn FnMut(&Pairs) -> Result<()>) -> Result<()> {
+        let spans = search.sought.map(|sought| sought.spans.clone()).unwrap_or_default();
+        self.read_set.add_spans(&spans);
+        search.run(sections(self.edit.layout, self.files(&spans, others)?, &spans, others)?, visit)
+    }
+
+    /// Those that may hold the statement's rows, which must all have their buckets.
+    fn files(&self, spans: &Spans, others: Others) -> Result<Vec<Entry>> {
+        let Edit { layout, workspace, session, .. } = *self.edit;
+        let files = sections::files(self.table, (layout, self.head), spans, others)?;
+        let waiting: Vec<_> = files.iter().filter(|entry| entry.bucket < 0).collect();
+        if waiting.is_empty() {
+            return Ok(files);
+        }
+        // Their writer is about to do this too, unless it has died.
+        if layout.schema.options.flag("postpone.batch-write-fixed-bucket", true)? {
+            let mut resources =
+                Resources { workspace: workspace.clone(), max_bytes: u64::MAX, timeout: session.timeout };
+            postponed::place(self.table, (&Scope::partitions_of(layout, waiting)?, None), &mut resources)?;
+            self.read_set.make_stale();
+        }
+        let message = "some rows that this statement may match still wait for their buckets; run `compact` first";
+        Err(Error::invalid(message).for_option("bucket"))
+    }
+
+    fn write(&self, feed: &mut dyn FnMut(&mut TableWriter) -> Result<()>) -> Result<Finished> {
+        let (layout, workspace) = (self.edit.layout, self.edit.workspace);
+        let mut settings = WriterSettings::default();
+        settings.rows.memory = Some(Size((workspace.own_memory() / 2).max(1 << 20)));
+        let Workspace { scratch, pool, .. } = workspace.clone();
+        let mut writer = TableWriter::new(self.table, settings, scratch, pool)?;
+        let finished = feed(&mut writer).and_then(|()| writer.finish()).inspect_err(|_| writer.abort())?;
+        check_schema(&writer, layout).inspect_err(|_| self.table.storage.discard(&finished.paths))?;
+        Ok(finished)
+    }
+
+    fn unsorted(&self, fields: &[Field], slot_of: &dyn Fn(usize) -> usize) -> Result<Unsorted> {
+        let kinds: Vec<TypeKind> = fields.iter().map(|field| field.data_type.kind.clone()).collect();
+        Unsorted::new(self.edit.layout, kinds, slot_of, (&self.scratch, self.edit.workspace.own_memory()))
+    }
+
+    /// Each row's number is its index in the input.
+    fn sort_source(&self, source: &MergeSource) -> Result<Sought> {
+        let slot_of = |place| source.places.iter().position(|&kept| kept == place).unwrap_or(0);
+        let (mut unsorted, mut next) = (self.unsorted(source.fields(), &slot_of)?, 0);
+        for batch in 0..source.batches.count() {
+            let columns = source.batches.get(batch)?;
+            let numbers = next..next + columns[0].len() as i64;
+            next = numbers.end;
+            self.read_set.add_keys(&columns, &slot_of)?;
+            unsorted.add(columns, Int64Array::from_iter_values(numbers))?;
+        }
+        unsorted.sort(&|earlier, later| match source.deletes && source.fields().len() == source.keys {
+            true => Ok(()),
+            false => {
+                let message = format!("input row {} has the same key as this one", earlier + 1);
+                Err(Error::invalid(message).at_index(later as usize))
+            }
+        })
+    }
+
+    /// The rows that an overwrite adds. Their numbers are below 0, since their places in the input are lost.
+    fn sort_written(&self, files: &[Entry]) -> Result<Sought> {
+        let layout = self.edit.layout;
+        let (mut unsorted, mut next) = (self.unsorted(layout.fields(), &|place| place)?, i64::MIN);
+        let all = Vec::from_iter(0..layout.fields().len());
+        visit_columns(self.table, layout, (files.to_vec(), Deletions::default()), &all, &mut |columns| {
+            let kinds = columns[all.len()].as_primitive::<Int8Type>().values();
+            let adds = BooleanArray::from(kinds.iter().map(|&kind| !retracts(kind)).collect::<Vec<_>>());
+            let added = |column: &ArrayRef| Ok(filter(column, &adds)?);
+            let columns = columns[..all.len()].iter().map(added).collect::<Result<Vec<_>>>()?;
+            let numbers = next..next + columns[0].len() as i64;
+            next = numbers.end;
+            self.read_set.add_keys(&columns, &|place| place)?;
+            unsorted.add(columns, Int64Array::from_iter_values(numbers))
+        })?;
+        unsorted.sort(&|_, _| Ok(()))
+    }
 }

@@ -1,168 +1,218 @@
-//! The part of a key table that a merge reads, and whether later commits have left it alone.
+//! The part of a key table that a statement reads, and whether later commits have left it alone.
 
 use std::cell::{Cell, RefCell};
-use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
-use arrow_array::ArrayRef;
-use roaring::RoaringBitmap;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int8Type;
+use arrow_array::{ArrayRef, Int64Array};
+use arrow_row::{RowConverter, SortField};
+use xxhash_rust::xxh64::xxh64;
 
-use crate::base::error::{Error, Result};
+use super::search::Search;
+use super::sections::{Others, files, sections};
+use super::sought::{Spans, Unsorted, whole_key};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::commit::request::Precondition;
-use crate::format::bucket;
 use crate::format::manifest::Entry;
-use crate::model::datum::{Cells, Row};
-use crate::model::schema::{BucketMode, Layout, POSTPONED};
-use crate::ops::edit::MergeSource;
-use crate::table::read::visit_columns;
-use crate::table::{Head, Scope, Table};
-use crate::write::Partitions;
+use crate::model::schema::Layout;
+use crate::ops::edit::Edit;
+use crate::rows::expression::Condition;
+use crate::rows::sort_merge::{Merger, retracts};
+use crate::table::read::{Filter, Matches, visit_columns};
+use crate::table::{Head, Table};
+use crate::write::Workspace;
 
 pub struct ReadSet {
     layout: Layout,
-    on: Vec<usize>,
-    /// Of the source's keys, unless they are too many to hold.
-    hashes: Option<RoaringBitmap>,
-    /// By partition. Where keys move there is one, for no partition in particular.
-    by_partition: BTreeMap<Vec<u8>, KeyBounds>,
+    workspace: Workspace,
+    key: Vec<usize>,
+    spelling: RowConverter,
+    /// Present if the statement has a clause for rows that are not sought, with that one's condition.
+    rest: Option<Option<Rc<Filter>>>,
+    spans: RefCell<Vec<Rc<Spans>>>,
+    /// Of the keys that were sought or changed, unless they are too many to hold.
+    hashes: RefCell<Option<Vec<u64>>>,
     /// The newest snapshot that is known to have the rows that were read.
     holds_at: RefCell<Head>,
     is_stale: Cell<bool>,
 }
 
-/// Where in a partition the source's keys can be.
-struct KeyBounds {
-    least: Row,
-    greatest: Row,
-    /// Empty unless their count is fixed.
-    buckets: BTreeSet<i32>,
-}
-
 impl ReadSet {
-    pub fn new(source: &MergeSource, head: &Head) -> Result<Self> {
-        let (layout, keys_move) = (&source.layout, source.layout.mode == BucketMode::CrossPartition);
-        let (mut partitions, mut by_partition, mut earlier) = (Partitions::default(), BTreeMap::new(), 0);
-        for batch in 0..source.batches.count() {
-            let columns = source.in_table_order(batch)?;
-            let (rows, keys) = (columns[0].len(), Cells::of(&columns, &layout.key)?);
-            let numbers = if keys_move { Ok(vec![0; rows]) } else { partitions.of(layout, &columns) };
-            let numbers = numbers.map_err(|error| error.after_rows(earlier))?;
-            let buckets = layout.buckets.as_ref().map(|buckets| bucket::assign(buckets, &columns)).transpose()?;
-            for (row, number) in numbers.into_iter().enumerate() {
-                let key = || Cells::row(&keys, row);
-                let beside = |bound: &Row| {
-                    keys.iter().zip(bound).map(|(cells, value)| cells.get(row).cmp(value)).find(|order| order.is_ne())
-                };
-                let bounds = by_partition.entry(number).or_insert_with(|| KeyBounds {
-                    least: key(),
-                    greatest: key(),
-                    buckets: [].into(),
-                });
-                if beside(&bounds.least) == Some(Ordering::Less) {
-                    bounds.least = key();
-                } else if beside(&bounds.greatest) == Some(Ordering::Greater) {
-                    bounds.greatest = key();
-                }
-                bounds.buckets.extend(buckets.as_ref().map(|buckets| buckets[row]));
-            }
-            earlier += rows as u64;
-        }
-        let partition = |number: u32| partitions.rows.get(number as usize).cloned().unwrap_or_default();
+    pub fn new(edit: &Edit, head: &Head) -> Result<Self> {
+        let (layout, key) = (edit.layout, whole_key(edit.layout));
+        let order = key.iter().map(|&place| SortField::new(layout.fields()[place].data_type.kind.arrow_type()));
+        let filter = |condition: Condition| Filter::new(&edit.session.table, layout, condition);
         Ok(Self {
             layout: layout.clone(),
-            on: source.places[..source.keys].to_vec(),
-            hashes: source.hashes.clone(),
-            by_partition: by_partition.into_iter().map(|(number, bounds)| (partition(number), bounds)).collect(),
+            workspace: edit.workspace.clone(),
+            spelling: RowConverter::new(order.collect())?,
+            key,
+            rest: edit.clauses.rest.as_ref().map(|rest| rest.condition.clone().map(filter)),
+            spans: RefCell::default(),
+            hashes: Some(Vec::new()).into(),
             holds_at: head.clone().into(),
             is_stale: false.into(),
         })
     }
 
-    /// The live files that may have one of the keys.
-    pub(super) fn files(&self, table: &Table, head: &Head) -> Result<Vec<Entry>> {
-        let scope = match self.layout.mode {
-            BucketMode::CrossPartition => Scope::Table,
-            _ => Scope::partitions(&self.layout, self.by_partition.keys().collect())?,
-        };
-        let mut files = Vec::new();
-        table.visit_live(&self.layout, head, &scope, |entry| {
-            files.extend(self.overlaps(entry)?.then(|| entry.clone()));
-            Ok(())
-        })?;
-        Ok(files)
-    }
-
-    fn overlaps(&self, entry: &Entry) -> Result<bool> {
-        let partition = if self.layout.mode == BucketMode::CrossPartition { &[] } else { &entry.partition[..] };
-        let Some(bounds) = self.by_partition.get(partition) else { return Ok(false) };
-        // Its rows are in no order.
-        if entry.bucket == POSTPONED {
-            return Ok(true);
+    pub fn others(&self) -> Others<'_> {
+        match &self.rest {
+            None => Others::None,
+            Some(None) => Others::All,
+            Some(Some(filter)) => Others::Where(filter),
         }
-        let knows_bucket = self.layout.buckets.is_some() && entry.total_buckets == self.layout.total_buckets();
-        let (first, last) = entry.key_range(&self.layout)?;
-        Ok((!knows_bucket || bounds.buckets.contains(&entry.bucket))
-            && first <= bounds.greatest
-            && bounds.least <= last)
     }
 
-    /// For each row, whether the source may have its key. `keys` are the columns that are matched.
-    pub(super) fn may_have(&self, keys: &[ArrayRef]) -> Result<Vec<bool>> {
-        let kinds = self.on.iter().map(|&place| self.layout.fields()[place].data_type.kind.clone());
-        let (types, places): (Vec<_>, Vec<_>) = kinds.zip(0..).unzip();
-        let is_known = |hash: i32| self.hashes.as_ref().is_none_or(|hashes| hashes.contains(hash as u32));
-        Ok(bucket::hashes(&types, keys, &places)?.into_iter().map(is_known).collect())
+    pub fn add_spans(&self, spans: &Rc<Spans>) {
+        self.spans.borrow_mut().push(spans.clone());
+    }
+
+    /// `slot_of` says where among the columns a column of the whole key is.
+    pub fn add_keys(&self, columns: &[ArrayRef], slot_of: &dyn Fn(usize) -> usize) -> Result<()> {
+        let mut hashes = self.hashes.borrow_mut();
+        hashes.take_if(|hashes| (hashes.len() + columns[0].len()) as u64 > self.workspace.own_memory() / 64);
+        let Some(hashes) = &mut *hashes else { return Ok(()) };
+        let key: Vec<_> = self.key.iter().map(|&place| columns[slot_of(place)].clone()).collect();
+        self.hashes_of(&key).map(|more| hashes.extend(more))
+    }
+
+    /// From now on, any rival's file that may hold a row of the statement makes it stale.
+    pub fn forget_keys(&self) {
+        self.hashes.take();
     }
 
     pub fn is_stale(&self) -> bool {
         self.is_stale.get()
     }
 
-    /// It reads only what is new, so that writers of other keys cannot starve a large merge.
+    pub fn make_stale(&self) {
+        self.is_stale.set(true);
+    }
+
+    fn hashes_of(&self, key: &[ArrayRef]) -> Result<Vec<u64>> {
+        Ok(self.spelling.convert_columns(key)?.iter().map(|key| xxh64(key.data(), 0)).collect())
+    }
+
+    fn is_near(&self, entry: &Entry) -> Result<bool> {
+        for spans in self.spans.borrow().iter() {
+            if spans.meet(&self.layout, entry)? {
+                return Ok(true);
+            }
+        }
+        Ok(self.others().of_keys(entry)? != Matches::None)
+    }
+
+    /// It reads only what is new, so that writers of other rows cannot starve a large statement.
     fn is_unchanged_at(&self, table: &Table, head: &Head) -> Result<bool> {
         let since = self.holds_at.borrow();
         if since.0 == head.0 {
             return Ok(true);
         }
-        let (mut lists, mut is_unchanged) = (Vec::new(), since.id() < head.id());
+        let (mut appends, mut overwrites, mut is_unchanged) = (Vec::new(), Vec::new(), since.id() < head.id());
         let expired = table.walk_back(since.id()..=head.id(), |snapshot| {
             match snapshot.commit_kind.as_str() {
                 _ if snapshot.id == since.id() => is_unchanged &= since.0.as_ref() == Some(&snapshot),
-                "APPEND" => lists.push(snapshot.delta_manifest_list),
+                "APPEND" => appends.push(snapshot.delta_manifest_list),
+                "OVERWRITE" => overwrites.push(snapshot.delta_manifest_list),
                 "COMPACT" | "ANALYZE" => {}
                 _ => is_unchanged = false,
             }
             Ok(is_unchanged)
         })?;
-        if !is_unchanged || expired.is_some() {
+        let near = |lists: &[String]| {
+            let mut near = Vec::new();
+            table.visit_entries(&table.read_lists(lists)?.concat(), |_, entries| {
+                entries
+                    .iter()
+                    .try_for_each(|it| self.is_near(it).map(|is_near| near.extend(is_near.then(|| it.clone()))))
+            })?;
+            Ok::<_, Error>(near)
+        };
+        if !is_unchanged || expired.is_some() || !near(&overwrites)?.is_empty() {
             return Ok(false);
         }
-        let mut rivals = Vec::new();
-        table.visit_entries(&table.read_lists(&lists)?.concat(), |_, entries| {
-            for entry in entries {
-                rivals.extend(self.overlaps(entry)?.then(|| entry.clone()));
+        let rivals = near(&appends)?;
+        Ok(rivals.is_empty() || !rivals.iter().any(|entry| entry.deletes) && self.are_harmless(table, head, rivals)?)
+    }
+
+    /// Whether none of these rows has one of our keys, or meets the condition.
+    fn are_harmless(&self, table: &Table, head: &Head, rivals: Vec<Entry>) -> Result<bool> {
+        let (layout, mut hashes) = (&self.layout, self.hashes.borrow_mut());
+        let Some(hashes) = &mut *hashes else { return Ok(false) };
+        hashes.sort_unstable();
+        let condition = self.rest.iter().flatten().next().map(|filter| &filter.condition);
+        let (deciding, folds) = (condition.map_or(&[][..], Condition::columns), Merger::new(layout)?.folds());
+        let places = [&self.key, deciding].concat();
+        let slot_of = |place| places.iter().position(|&read| read == place).unwrap_or(0);
+        // An engine that folds can make a row that matches of versions that do not, so the whole row must decide.
+        let (scratch, mut unfolded) = (self.workspace.scratch_or_memory(table), None);
+        if folds && deciding.iter().any(|place| !self.key.contains(place)) {
+            let kinds = self.key.iter().map(|&place| layout.fields()[place].data_type.kind.clone()).collect();
+            unfolded = Some(Unsorted::new(layout, kinds, &slot_of, (&scratch, self.workspace.own_memory() / 2))?);
+        }
+        let mut is_harmless = true;
+        visit_columns(table, layout, (rivals, Default::default()), &places, &mut |columns| {
+            let (key, kinds) = (&columns[..self.key.len()], columns[places.len()].as_primitive::<Int8Type>().values());
+            is_harmless &= self.hashes_of(key)?.iter().all(|hash| hashes.binary_search(hash).is_err());
+            if let Some(unfolded) = &mut unfolded {
+                return unfolded.add(key.to_vec(), Int64Array::from_value(0, kinds.len()));
             }
+            let counts = |row: usize| folds || !retracts(kinds[row]);
+            is_harmless &= self.rest.is_none()
+                || !meets(condition, kinds.len(), &|place| columns[slot_of(place)].clone(), &counts);
             Ok(())
         })?;
-        visit_columns(table, &self.layout, (rivals, Default::default()), &self.on, &mut |keys| {
-            is_unchanged &= !self.may_have(&keys)?.contains(&true);
+        let Some(unfolded) = unfolded.filter(|_| is_harmless) else { return Ok(is_harmless) };
+
+        let sought = unfolded.sort(&|_, _| Ok(()))?;
+        let files = files(table, (layout, head), &sought.spans, Others::None)?;
+        if files.iter().any(|entry| entry.bucket < 0) {
+            return Ok(false);
+        }
+        let (workspace, wanted) = (&self.workspace, deciding.to_vec());
+        let search =
+            Search { table, layout, head, workspace, scratch: &scratch, text: None, sought: Some(&sought), wanted };
+        search.run(sections(layout, files, &sought.spans, Others::None)?, &mut |pairs| {
+            let (live, stored) = (pairs.live(), pairs.stored());
+            is_harmless &= stored.is_empty()
+                || !meets(condition, pairs.rows(), &|place| stored[place].clone(), &|row| live.value(row));
             Ok(())
         })?;
-        Ok(is_unchanged)
+        Ok(is_harmless)
+    }
+}
+
+/// Whether a row that counts meets the condition. If that fails, the next try says whether the failure is real.
+fn meets(
+    condition: Option<&Condition>,
+    rows: usize,
+    column: &dyn Fn(usize) -> ArrayRef,
+    counts: &dyn Fn(usize) -> bool,
+) -> bool {
+    match condition.map(|condition| condition.matches(rows, column)) {
+        Some(Ok(matching)) => matching.set_indices().any(counts),
+        Some(Err(_)) | None => (0..rows).any(counts),
     }
 }
 
 impl Precondition for ReadSet {
-    /// After a failure, `is_stale` says whether to merge again.
+    /// After a failure, `is_stale` says whether to do the statement again.
     fn check(&self, table: &Table, (layout, head): (&Layout, &Head)) -> Result<()> {
         if layout.schema.id != self.layout.schema.id {
-            return Err(Error::conflict("the table was altered during the merge"));
+            return Err(Error::conflict("the table was altered during the statement"));
         }
-        if !self.is_unchanged_at(table, head)? {
-            self.is_stale.set(true);
-            return Err(Error::conflict("another commit changed the rows of this merge"));
+        match self.is_unchanged_at(table, head) {
+            Ok(true) => {
+                self.holds_at.replace(head.clone());
+                Ok(())
+            }
+            // A rival's files may have expired.
+            Err(error) if error.kind != ErrorKind::Corrupt => Err(error),
+            _ => {
+                self.make_stale();
+                Err(Error::conflict("another commit changed the rows of this statement"))
+            }
         }
-        self.holds_at.replace(head.clone());
-        Ok(())
     }
 }

@@ -1,0 +1,352 @@
+//! Finds the stored rows of one section that have a sought key or meet a condition.
+//!
+//! It first reads only the columns that decide, and then fetches the others for the rows that it found.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Int8Type, Int64Type};
+use arrow_array::{ArrayRef, Int8Array, Int32Array, UInt32Array};
+use arrow_row::Rows;
+use arrow_select::take::{take, take_arrays};
+
+use super::cursor::{Cursor, POSITION_BITS};
+use super::sections::Section;
+use super::sought::Span;
+use super::spool::Spool;
+use crate::base::error::{Error, Result};
+use crate::base::ranges::joined;
+use crate::format::data::StoredFile;
+use crate::format::manifest::Entry;
+use crate::model::datum::Cells;
+use crate::model::schema::Layout;
+use crate::model::types::TypeKind;
+use crate::rows::convert::without_row;
+use crate::rows::sort_merge::{Merger, SortMerge, retracts};
+use crate::table::read::{BATCH_BYTES, FileRows, Filter, Opened, Projection, sorted_runs};
+use crate::table::{Deletions, Table};
+
+/// So few sought keys are worth looking for in the bounds of pages.
+const FEW_KEYS: u32 = 4096;
+
+/// Receives rows as `found_kinds` says, with the batch of sought rows that they match, if any.
+pub type Emit<'a> = &'a mut dyn FnMut(Option<u32>, Vec<ArrayRef>) -> Result<()>;
+
+/// The wanted columns, the row kind, the bucket, and the sought row within its batch.
+pub fn found_kinds(layout: &Layout, wanted: &[usize]) -> Vec<TypeKind> {
+    let kinds = wanted.iter().map(|&place| layout.fields()[place].data_type.kind.clone());
+    kinds.chain([TypeKind::TinyInt, TypeKind::Int, TypeKind::Int]).collect()
+}
+
+pub struct Finder<'a> {
+    pub table: &'a Table,
+    pub layout: &'a Layout,
+    /// Without it, every live row of a tested section is found.
+    pub filter: Option<Rc<Filter>>,
+    pub wanted: &'a [usize],
+    pub keys: &'a Spool,
+    pub deletions: Deletions,
+    pub memory: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Hit {
+    /// Among the rows at hand.
+    row: u32,
+    kind: i8,
+    /// The sought row, by its batch and its place there.
+    sought: Option<(u32, u32)>,
+}
+
+/// One row for each of some keys, in rising order.
+struct Candidates<'a> {
+    /// Those of `Search::read`.
+    values: &'a [ArrayRef],
+    kinds: &'a [i8],
+    origins: &'a [i64],
+    key: &'a dyn Fn(usize) -> &'a [u8],
+}
+
+struct Search<'a> {
+    finder: &'a Finder<'a>,
+    section: &'a Section,
+    merger: &'a Merger,
+    /// The places of the columns of the first reading.
+    read: Vec<usize>,
+    fetches: bool,
+    /// The spans that are yet to be loaded, and the one at hand with its next key.
+    unsought: &'a [Span],
+    seeking: Option<(Span, Rows, usize)>,
+    unfetched: Vec<(i64, Hit)>,
+}
+
+impl Finder<'_> {
+    pub fn find(&self, section: &Section, emit: Emit) -> Result<()> {
+        let (layout, merger) = (self.layout, &Merger::new(self.layout)?);
+        let tested = self.filter.as_ref().filter(|_| section.is_tested);
+        let deciding = tested.map_or(&[][..], |filter| filter.condition.columns());
+        let is_cheap = |place: &usize| {
+            [deciding, &layout.key, &layout.partition, &merger.rules.sequence_fields]
+                .iter()
+                .any(|it| it.contains(place))
+        };
+        let (folds, finds_all) = (merger.folds() && section.files.len() > 1, section.is_tested && tested.is_none());
+        let fetches = !folds && !finds_all && !self.wanted.iter().all(is_cheap);
+        let is_read = |place: &usize| folds || deciding.contains(place) || !fetches && self.wanted.contains(place);
+        let read: Vec<_> = (0..layout.fields().len()).filter(is_read).collect();
+        let projection = &self.projection(&read, self.deletions.clone())?;
+        let few_keys = self.few_keys(section)?;
+        let choose = &|file: &mut Opened| self.rows_to_read(section, few_keys.as_deref(), file);
+        let cursor = |files, batch_bytes| Cursor {
+            projection,
+            choose,
+            files,
+            batch_bytes,
+            keeps_origins: fetches,
+            reading: None,
+        };
+        let (unsought, count) = (&section.spans[..], read.len());
+        let mut search =
+            Search { finder: self, section, merger, read, fetches, unsought, seeking: None, unfetched: Vec::new() };
+
+        if let [only] = &section.files[..] {
+            let mut cursor = cursor([(0, only.clone())].into(), BATCH_BYTES.min(self.memory / 4));
+            while !search.is_over()
+                && let Some((columns, origins, _)) = cursor.next_rows()?
+            {
+                let key = &columns[count..count + layout.key.len()];
+                let keys = search.is_seeking().then(|| merger.keys(key)).transpose()?;
+                let kinds = columns[columns.len() - 1].as_primitive::<Int8Type>().values();
+                let key = &|row| keys.as_ref().map_or(&[][..], |keys| keys.row(row).data());
+                search
+                    .look_at(&Candidates { values: &columns[..count], kinds, origins: origins.values(), key }, emit)?;
+            }
+            return search.fetch(emit);
+        }
+        let numbers: BTreeMap<_, _> = section.files.iter().map(|entry| &entry.file.name).zip(0..).collect();
+        let runs = sorted_runs(layout, section.files.clone())?;
+        let batch_bytes = ((self.memory / 4).min(16 << 20) / runs.len() as u64).clamp(BATCH_BYTES / 64, BATCH_BYTES);
+        let numbered = |run: Vec<_>| run.into_iter().map(|entry: Entry| (numbers[&entry.file.name], entry)).collect();
+        let mut merge = SortMerge::new(runs.into_iter().map(|run| cursor(numbered(run), batch_bytes)).collect())?;
+        while !search.is_over() {
+            let stepped = merge.step(usize::MAX, |window| {
+                let groups = merger.group(window);
+                let reduced = merger.reduce(window, &groups, &|_| false)?;
+                let won =
+                    groups.iter().zip(&reduced.winners).filter_map(|(group, winner)| Some((group[0], (*winner)?)));
+                let (firsts, winners): (Vec<_>, Vec<_>) = won.unzip();
+                let records = reduced.take(&winners)?;
+                let origins = records.values.get(count).map_or(&[][..], |it| it.as_primitive::<Int64Type>().values());
+                let key = &|row: usize| window[firsts[row].0].0.keys.row(firsts[row].1).data();
+                search.look_at(
+                    &Candidates { values: &records.values[..count], kinds: records.kinds.values(), origins, key },
+                    emit,
+                )
+            })?;
+            if stepped.is_none() {
+                break;
+            }
+        }
+        search.fetch(emit)
+    }
+
+    fn projection(&self, places: &[usize], deletions: Deletions) -> Result<Projection> {
+        let fields: Vec<_> = places.iter().map(|&place| self.layout.fields()[place].clone()).collect();
+        Projection::new(self.table, self.layout, &fields, deletions)
+    }
+
+    /// The key's columns, if only a few keys are sought and no other row.
+    fn few_keys(&self, section: &Section) -> Result<Option<Vec<Vec<ArrayRef>>>> {
+        let pieces: Vec<_> = section.spans.iter().map(|span| span.keys).collect();
+        if section.is_tested || pieces.iter().map(|piece| u64::from(piece.rows)).sum::<u64>() > FEW_KEYS.into() {
+            return Ok(None);
+        }
+        pieces.into_iter().map(|piece| self.keys.get(piece)).collect::<Result<_>>().map(Some)
+    }
+
+    fn rows_to_read(
+        &self,
+        section: &Section,
+        keys: Option<&[Vec<ArrayRef>]>,
+        opened: &mut Opened,
+    ) -> Result<Vec<Range<usize>>> {
+        let total = if let StoredFile::Parquet(file) = &opened.file { file.rows() } else { opened.entry.file.rows };
+        let mut found = None;
+        if let Some(filter) = self.filter.as_ref().filter(|_| section.spans.is_empty()) {
+            // To leave out one version of a key by its values would bring an older one to light.
+            found = filter.rows_in(opened, section.files.len() == 1)?;
+        } else if let (Some(keys), StoredFile::Parquet(file)) = (keys, &mut opened.file)
+            && total > FEW_KEYS.into()
+        {
+            let (written, mut columns) = (self.table.schema_at(opened.entry.file.schema_id)?, Vec::new());
+            for (slot, &place) in self.layout.key.iter().enumerate() {
+                let mut values = Vec::new();
+                for part in keys {
+                    let cells = Cells::new(&part[slot])?;
+                    values.extend((0..part[slot].len()).map(|row| cells.get(row).into_owned()));
+                }
+                values.sort_unstable();
+                let field = written.fields.iter().find(|field| field.id == self.layout.fields()[place].id);
+                columns.extend(field.map(|field| (field.name.as_str(), values)));
+            }
+            file.load_page_index()?;
+            found = Some(file.rows_that_may_hold(&columns));
+        }
+        let Range { start, end } = section.rows.clone().unwrap_or(0..total as usize);
+        let all = || std::iter::once(0..total as usize).collect();
+        Ok(found.unwrap_or_else(all).into_iter().map(|rows| rows.start.max(start)..rows.end.min(end)).collect())
+    }
+}
+
+impl Search<'_> {
+    fn is_seeking(&self) -> bool {
+        self.seeking.is_some() || !self.unsought.is_empty()
+    }
+
+    fn is_over(&self) -> bool {
+        !self.section.is_tested && !self.is_seeking()
+    }
+
+    fn look_at(&mut self, rows: &Candidates, emit: Emit) -> Result<()> {
+        let mut hits = self.seek(rows)?;
+        if self.section.is_tested {
+            let others = self.test(rows, &hits)?;
+            hits.extend(others.into_iter().map(|row| Hit { row, kind: rows.kinds[row as usize], sought: None }));
+        }
+        // A delete matters to a later row only if it can outrank it, or be folded with it.
+        let keeps_deletes = self.merger.folds() || !self.merger.rules.sequence_fields.is_empty();
+        hits.retain(|hit| keeps_deletes || !retracts(hit.kind));
+        if !self.fetches {
+            let wanted: Vec<_> = self.finder.wanted.iter().map(|&place| self.column(rows, place).clone()).collect();
+            return self.emit(&wanted, &hits, emit);
+        }
+        self.unfetched.extend(hits.into_iter().map(|hit| (rows.origins[hit.row as usize], hit)));
+        if self.unfetched.len() as u64 > self.finder.memory / 256 { self.fetch(emit) } else { Ok(()) }
+    }
+
+    fn column<'r>(&self, rows: &'r Candidates, place: usize) -> &'r ArrayRef {
+        &rows.values[self.read.partition_point(|&read| read < place)]
+    }
+
+    /// The rows whose keys are sought.
+    fn seek(&mut self, rows: &Candidates) -> Result<Vec<Hit>> {
+        let (count, mut row, mut hits) = (rows.kinds.len(), 0, Vec::new());
+        while row < count {
+            let Some((span, keys, next)) = &mut self.seeking else {
+                let Some(&span) = self.unsought.split_off_first() else { break };
+                self.seeking = Some((span, self.merger.keys(&self.finder.keys.get(span.keys)?)?, 0));
+                continue;
+            };
+            let stored = (rows.key)(row);
+            *next = gallop(*next..keys.num_rows(), |sought| keys.row(sought).data() < stored);
+            if *next == keys.num_rows() {
+                self.seeking = None;
+                continue;
+            }
+            let sought = keys.row(*next).data();
+            row = gallop(row..count, |row| (rows.key)(row) < sought);
+            if row < count && (rows.key)(row) == sought {
+                let sought = Some((span.batch, span.first_row + *next as u32));
+                hits.push(Hit { row: row as u32, kind: rows.kinds[row], sought });
+                (row, *next) = (row + 1, *next + 1);
+            }
+        }
+        Ok(hits)
+    }
+
+    /// The other live rows that meet the condition. It must not see the rest, which could make it fail.
+    fn test(&self, rows: &Candidates, hits: &[Hit]) -> Result<Vec<u32>> {
+        let (count, mut hits) = (rows.kinds.len(), hits.iter().peekable());
+        let is_whole = hits.len() == 0 && !rows.kinds.iter().fold(false, |any, &kind| any | retracts(kind));
+        let mut is_open =
+            |row: u32| hits.next_if(|hit| hit.row == row).is_none() && !retracts(rows.kinds[row as usize]);
+        let open: Vec<_> = if is_whole {
+            (0..count as u32).collect()
+        } else {
+            (0..count as u32).filter(|&row| is_open(row)).collect()
+        };
+        let Some(Filter { condition, .. }) = self.finder.filter.as_deref().filter(|_| !open.is_empty()) else {
+            return Ok(open);
+        };
+        let (open, mut columns) = (UInt32Array::from(open), BTreeMap::new());
+        for &place in condition.columns() {
+            let column = self.column(rows, place);
+            columns.insert(place, if is_whole { column.clone() } else { take(column, &open, None)? });
+        }
+        let matching = condition.matches(open.len(), &|place| columns[&place].clone()).map_err(without_row)?;
+        Ok(matching.set_indices().map(|index| open.value(index)).collect())
+    }
+
+    fn fetch(&mut self, emit: Emit) -> Result<()> {
+        if self.unfetched.is_empty() {
+            return Ok(());
+        }
+        let (mut unfetched, wanted) = (std::mem::take(&mut self.unfetched), self.finder.wanted);
+        unfetched.sort_unstable_by_key(|hit| hit.0);
+        let projection = self.finder.projection(wanted, Deletions::default())?;
+        for mut hits in unfetched.chunk_by(|one, next| one.0 >> POSITION_BITS == next.0 >> POSITION_BITS) {
+            let entry = &self.section.files[(hits[0].0 >> POSITION_BITS) as usize];
+            let mut opened = projection.open(vec![entry.clone()])?.remove(0);
+            let position = |hit: &(i64, Hit)| (hit.0 & ((1 << POSITION_BITS) - 1)) as usize;
+            let ranges = joined(hits.iter().map(|hit| position(hit)..position(hit) + 1).collect());
+            if let StoredFile::Parquet(file) = &mut opened.file
+                && file.rows() / u64::from(FEW_KEYS) > ranges.len() as u64
+            {
+                file.load_page_index()?;
+            }
+            let mut rows = FileRows::new(&projection, opened, Some(&ranges), BATCH_BYTES.min(self.finder.memory / 4))?;
+            while let Some(columns) = rows.next_columns(&projection)? {
+                self.finder.table.platform().check_cancelled()?;
+                let Some(these) = hits.split_off(..columns[0].len()) else { break };
+                let these: Vec<_> = these.iter().zip(0..).map(|((_, hit), row)| Hit { row, ..*hit }).collect();
+                self.emit(&columns[..wanted.len()], &these, emit)?;
+            }
+            if !hits.is_empty() {
+                return Err(Error::corrupt(&entry.file.name, "it has fewer rows than the table says"));
+            }
+        }
+        Ok(())
+    }
+
+    fn emit(&self, wanted: &[ArrayRef], hits: &[Hit], emit: Emit) -> Result<()> {
+        let batch = |hit: &Hit| hit.sought.map(|sought| sought.0);
+        let mut batches = BTreeMap::<_, Vec<Hit>>::new();
+        for same in hits.chunk_by(|one, next| batch(one) == batch(next)) {
+            batches.entry(batch(&same[0])).or_default().extend_from_slice(same);
+        }
+        for (batch, hits) in batches {
+            let mut columns = match wanted.first().is_none_or(|column| column.len() == hits.len()) {
+                true => wanted.to_vec(),
+                false => take_arrays(wanted, &hits.iter().map(|hit| hit.row).collect::<UInt32Array>(), None)?,
+            };
+            let sought = hits.iter().map(|hit| hit.sought.map_or(0, |sought| sought.1 as i32));
+            columns.extend([
+                Arc::new(Int8Array::from_iter_values(hits.iter().map(|hit| hit.kind))) as ArrayRef,
+                Arc::new(Int32Array::from_value(self.section.files[0].bucket, hits.len())),
+                Arc::new(Int32Array::from_iter_values(sought)),
+            ]);
+            emit(batch, columns)?;
+        }
+        Ok(())
+    }
+}
+
+/// The first place that is not before the one sought, which is likely to be near the start.
+fn gallop(Range { mut start, mut end }: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
+    let mut step = 1;
+    while start + step <= end {
+        if !is_before(start + step - 1) {
+            end = start + step - 1;
+            break;
+        }
+        (start, step) = (start + step, step * 2);
+    }
+    while start < end {
+        let middle = start.midpoint(end);
+        if is_before(middle) { start = middle + 1 } else { end = middle }
+    }
+    start
+}
