@@ -1,9 +1,15 @@
 //! Brings rows to the size at which they cross the boundary fastest.
 
+use std::mem;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, OffsetSizeTrait, RecordBatch, RecordBatchOptions, UInt64Array, make_array};
+use arrow_array::types::{Int16Type, Int32Type, Int64Type, RunEndIndexType};
+use arrow_array::{
+    AnyDictionaryArray, Array, ArrayRef, GenericListViewArray, OffsetSizeTrait, RecordBatch, RecordBatchOptions,
+    RunArray, UInt64Array, make_array,
+};
+use arrow_buffer::ArrowNativeType;
 use arrow_schema::{ArrowError, DataType};
 use arrow_select::concat::concat_batches;
 use arrow_select::dictionary::garbage_collect_any_dictionary;
@@ -99,7 +105,6 @@ fn batch_weight(batch: &RecordBatch) -> usize {
 /// what a slice shares with the rest of its array, so they do not fall as it is halved.
 fn weight(array: &dyn Array) -> usize {
     let rows = array.len();
-    let at_average = |values: &ArrayRef, count: usize| (weight(values) / values.len().max(1)).saturating_mul(count);
     let content = match array.data_type() {
         DataType::Utf8View => 16 * rows + array.as_string_view().total_buffer_bytes_used(),
         DataType::BinaryView => 16 * rows + array.as_binary_view().total_buffer_bytes_used(),
@@ -108,18 +113,14 @@ fn weight(array: &dyn Array) -> usize {
         DataType::Map(..) => listed(array.as_map().entries(), array.as_map().offsets()),
         DataType::FixedSizeList(..) => weight(array.as_fixed_size_list().values()),
         DataType::Struct(_) => array.as_struct().columns().iter().map(|field| weight(field)).sum(),
-        DataType::Dictionary(..) => at_average(array.as_any_dictionary().values(), rows),
-        DataType::ListView(_) => {
-            let lists = array.as_list_view::<i32>();
-            at_average(lists.values(), lists.sizes().iter().map(|size| *size as usize).sum())
-        }
-        DataType::LargeListView(_) => {
-            let lists = array.as_list_view::<i64>();
-            at_average(lists.values(), lists.sizes().iter().map(|size| *size as usize).sum())
-        }
-        DataType::RunEndEncoded(..) | DataType::Union(..) => {
-            array.to_data().child_data().iter().map(|child| at_average(&make_array(child.clone()), rows)).sum()
-        }
+        DataType::Dictionary(..) => picked(array.as_any_dictionary()),
+        DataType::ListView(_) => viewed(array.as_list_view::<i32>()),
+        DataType::LargeListView(_) => viewed(array.as_list_view::<i64>()),
+        DataType::RunEndEncoded(ends, _) => match ends.data_type() {
+            DataType::Int16 => repeated(array.as_run::<Int16Type>()),
+            DataType::Int32 => repeated(array.as_run::<Int32Type>()),
+            _ => repeated(array.as_run::<Int64Type>()),
+        },
         DataType::Utf8 => spanned(array.as_string::<i32>().offsets()).len() + 4 * rows,
         DataType::LargeUtf8 => spanned(array.as_string::<i64>().offsets()).len() + 8 * rows,
         other => match other.primitive_width() {
@@ -128,6 +129,36 @@ fn weight(array: &dyn Array) -> usize {
         },
     };
     content.max(rows)
+}
+
+/// One long value that most rows pick weighs far more than a dictionary's average.
+fn picked(dictionary: &dyn AnyDictionaryArray) -> usize {
+    let values = dictionary.values();
+    if let Some(width) = values.data_type().primitive_width().or(values.is_empty().then_some(1)) {
+        return width * dictionary.len();
+    }
+    let mut picks = dictionary.normalized_keys();
+    if let Some(offsets) = values.as_string_opt::<i32>().map(|texts| texts.value_offsets()) {
+        return picks.iter().map(|&pick| (offsets[pick + 1] - offsets[pick]) as usize + 4).sum();
+    }
+    picks.sort_unstable();
+    picks.chunk_by(usize::eq).map(|same| weight(&values.slice(same[0], 1)) * same.len()).sum()
+}
+
+fn viewed<O: OffsetSizeTrait>(lists: &GenericListViewArray<O>) -> usize {
+    match lists.values().data_type().primitive_width() {
+        Some(width) => lists.sizes().iter().map(|size| size.as_usize() * width).sum(),
+        None => lists.iter().flatten().map(|list| weight(&list)).sum(),
+    }
+}
+
+fn repeated<R: RunEndIndexType>(runs: &RunArray<R>) -> usize {
+    let (values, mut start) = (runs.values_slice(), 0);
+    let lengths = runs.run_ends().sliced_values().map(|end| end.as_usize() - mem::replace(&mut start, end.as_usize()));
+    match values.data_type().primitive_width() {
+        Some(width) => width * runs.len(),
+        None => lengths.enumerate().map(|(run, length)| weight(&values.slice(run, 1)) * length).sum(),
+    }
 }
 
 fn spanned<O: OffsetSizeTrait>(offsets: &[O]) -> std::ops::Range<usize> {

@@ -18,6 +18,8 @@ use orc_rust::projection::ProjectionMask;
 use orc_rust::proto::Type;
 use orc_rust::proto::r#type::Kind;
 use orc_rust::reader::ChunkReader;
+use orc_rust::statistics::TypeStatistics;
+use orc_rust::stripe::StripeMetadata;
 
 use self::footer::Facts;
 use super::timestamps::{Extent, with_signed_fraction};
@@ -35,6 +37,7 @@ pub(super) fn open(ranges: Ranges) -> Result<Decoder> {
     let facts = footer::read(&ranges)?;
     let builder = ArrowReaderBuilder::try_new(File(ranges.clone()))?;
     let rows = builder.file_metadata().number_of_rows();
+    let stated = builder.file_metadata().stripe_metadatas().iter().map(stated_row_bytes).max().unwrap_or(0);
     let declared = import_schema(older_ffi::FFI_ArrowSchema::try_from(builder.schema().as_ref())?)?;
     let fields = leaves::map_fields(declared.fields(), &mut |leaf| match leaf.data_type() {
         DataType::Timestamp(..) => leaf.with_data_type(NANOSECONDS),
@@ -52,7 +55,12 @@ pub(super) fn open(ranges: Ranges) -> Result<Decoder> {
             None => {
                 let probe = read(&ranges, &fields, &all, PROBE_ROWS)?.next().transpose()?;
                 let row_bytes = probe.map_or(0, |batch| bytes_of(&batch) / batch.num_rows().max(1));
-                reader.insert(read(&ranges, &fields, &all, (BATCH_BYTES / row_bytes.max(1)).clamp(1, ROWS_AT_ONCE))?)
+                reader.insert(read(
+                    &ranges,
+                    &fields,
+                    &all,
+                    (BATCH_BYTES / row_bytes.max(stated).max(1)).clamp(1, ROWS_AT_ONCE),
+                )?)
             }
         };
         let batch = reader.next().transpose()?;
@@ -66,6 +74,18 @@ pub(super) fn open(ranges: Ranges) -> Result<Decoder> {
         Some(stored) => (meaning(leaf, stored, &mut units), facts.calendar),
         None => (leaf, None),
     }))
+}
+
+/// A stripe's statistics count every value, and the bytes that a dictionary hides.
+fn stated_row_bytes(stripe: &StripeMetadata) -> usize {
+    let bytes = stripe.column_statistics().iter().map(|column| {
+        let length = match column.type_statistics() {
+            Some(TypeStatistics::String { sum, .. } | TypeStatistics::Binary { sum }) => sum.unsigned_abs(),
+            _ => 0,
+        };
+        column.number_of_values().saturating_mul(4).saturating_add(length)
+    });
+    (bytes.fold(0, u64::saturating_add) / stripe.number_of_rows().max(1)) as usize
 }
 
 /// `units` has one for each timestamp leaf in turn.

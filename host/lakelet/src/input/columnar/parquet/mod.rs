@@ -1,7 +1,9 @@
 //! Reads Parquet by ranges, holding a few pages of each column.
 
+mod batches;
 mod footer;
 mod int96;
+mod weight;
 
 use std::collections::HashMap;
 use std::io::{self, Read};
@@ -9,18 +11,18 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{iter, slice};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use arrow_schema::{DataType, Schema};
 use bytes::Bytes;
 use parquet::arrow::ARROW_SCHEMA_META_KEY;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::Type;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 
+use self::batches::Batches;
 use self::footer::Annotation;
-use super::{Decoder, bytes_of, leaves};
-use crate::input::BATCH_BYTES;
+use super::{Decoder, leaves};
 use crate::input::ranges::Ranges;
 
 /// What all columns together fetch ahead from a store. A row group of half this size is one request.
@@ -30,8 +32,6 @@ const MIN_FETCH_BYTES: u64 = 64 << 10;
 /// Holds most page headers. A longer one takes further reads.
 const HEADER_BYTES: u64 = 512;
 
-const PROBE_ROWS: usize = 32;
-
 pub(super) fn open(ranges: Ranges) -> Result<Decoder> {
     let (metadata, annotations) = footer::read(&ranges)?;
     let mut file = File { ranges, spans: Arc::default(), windows: Arc::default() };
@@ -40,43 +40,11 @@ pub(super) fn open(ranges: Ranges) -> Result<Decoder> {
         file.spans = spans(metadata.metadata()).into();
     }
     let schema = metadata.schema().clone();
-    let mut missing_rows = metadata.metadata().file_metadata().num_rows();
-    let rows = u64::try_from(missing_rows).ok();
-
-    // No other page is read until a batch is asked for, since inference needs only the schema.
-    let mut reader = None;
-    let mut next = move || {
-        let builder = || ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone());
-        let reader = match &mut reader {
-            Some(reader) => reader,
-            None => {
-                // A dictionary hides how long its strings are, so the first rows are measured too.
-                let probe = builder().with_batch_size(PROBE_ROWS).build()?.next().transpose()?;
-                let measured = probe.map_or(0, |batch| bytes_of(&batch) / batch.num_rows().max(1));
-                let rows = BATCH_BYTES / measured.max(stated_row_bytes(metadata.metadata())).max(8);
-                reader.insert(builder().with_batch_size(rows.max(1)).build()?)
-            }
-        };
-        let batch = reader.next().transpose()?;
-        missing_rows -= batch.as_ref().map_or(0, |batch| batch.num_rows() as i64);
-        ensure!(missing_rows == 0 || missing_rows > 0 && batch.is_some(), "its pages and row counts disagree");
-        Ok(batch)
-    };
-    let decoder = Decoder { schema, rows, batches: Box::new(iter::from_fn(move || next().transpose())) };
+    let rows = u64::try_from(metadata.metadata().file_metadata().num_rows()).ok();
+    let mut batches = Batches::new(file, &metadata)?;
+    let decoder = Decoder { schema, rows, batches: Box::new(iter::from_fn(move || batches.next_batch().transpose())) };
     let mut annotations = annotations.into_iter();
     Ok(leaves::restate(decoder, |leaf| annotations.next().unwrap_or(Annotation::None).apply(leaf)))
-}
-
-/// The bytes of a row, in the row group that has the longest.
-fn stated_row_bytes(metadata: &ParquetMetaData) -> usize {
-    let chunk_bytes = |chunk: &ColumnChunkMetaData| {
-        let values = chunk.num_values().saturating_mul(4);
-        values.saturating_add(chunk.unencoded_byte_array_data_bytes().unwrap_or(chunk.uncompressed_size()))
-    };
-    let groups = metadata.row_groups().iter().filter(|group| group.num_rows() > 0);
-    let row_bytes =
-        groups.map(|group| group.columns().iter().map(chunk_bytes).fold(0, i64::saturating_add) / group.num_rows());
-    usize::try_from(row_bytes.max().unwrap_or(0)).unwrap_or(0)
 }
 
 /// Has strings decoded straight to the layout that the component keeps. Views and dictionaries
