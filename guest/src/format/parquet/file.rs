@@ -3,12 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use bytes::Bytes;
 use parquet::DecodeResult;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderOptions, RowSelection};
-use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
+use parquet::arrow::arrow_reader::RowSelection;
 use parquet::basic::Type as Physical;
 use parquet::file::metadata::{
     ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataPushDecoder,
@@ -16,6 +13,7 @@ use parquet::file::metadata::{
 };
 use parquet::schema::types::SchemaDescriptor;
 
+use super::Batches;
 use super::int96::stand_in_schema;
 use crate::base::error::{Result, while_decoding};
 use crate::format::ranged::RangedFile;
@@ -99,44 +97,8 @@ impl ParquetFile {
 
     /// All rows or the chosen ones, with those of the named columns that the file has.
     pub fn batches(self, columns: &[&str], rows: Option<&[Range<usize>]>, batch_bytes: u64) -> Result<Batches> {
-        let schema = self.metadata.file_metadata().schema_descr();
-        let roots = schema.root_schema().get_fields().iter().enumerate();
-        let mask =
-            ProjectionMask::roots(schema, roots.filter(|(_, root)| columns.contains(&root.name())).map(|(at, _)| at));
-        let row_bytes = self.metadata.row_groups().iter().map(|group| {
-            let decoded = |chunk: &ColumnChunkMetaData| {
-                chunk.unencoded_byte_array_data_bytes().unwrap_or(chunk.uncompressed_size())
-            };
-            group.columns().iter().map(decoded).fold(0, i64::saturating_add) / group.num_rows().max(1)
-        });
-        let batch_rows = (batch_bytes as i64 / row_bytes.max().unwrap_or(1).max(1)).clamp(1, 16_384);
         let selection =
             rows.map(|rows| RowSelection::from_consecutive_ranges(rows.iter().cloned(), self.rows() as usize));
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let decoder = ParquetPushDecoderBuilder::try_new_decoder_with_options(self.metadata, options)
-            .map(|builder| selection.into_iter().fold(builder, ParquetPushDecoderBuilder::with_row_selection))
-            .and_then(|builder| builder.with_projection(mask).with_batch_size(batch_rows as usize).build());
-        Ok(Batches { decoder: decoder.map_err(|cause| self.source.damaged(cause))?, source: self.source })
-    }
-}
-
-pub struct Batches {
-    source: RangedFile,
-    decoder: ParquetPushDecoder,
-}
-
-impl Batches {
-    pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        loop {
-            let decoded = while_decoding(&self.source.path, || self.decoder.try_decode());
-            match decoded.map_err(|cause| self.source.damaged(cause))? {
-                DecodeResult::Data(batch) => return Ok(Some(batch)),
-                DecodeResult::Finished => return Ok(None),
-                DecodeResult::NeedsData(ranges) => {
-                    let parts = self.source.read(&ranges)?;
-                    self.decoder.push_ranges(ranges, parts).map_err(|cause| self.source.damaged(cause))?;
-                }
-            }
-        }
+        Batches::new((self.source, self.metadata), columns, selection, batch_bytes)
     }
 }

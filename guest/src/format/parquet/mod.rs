@@ -1,6 +1,7 @@
 //! Parquet data files. A segment is a small Parquet file of its own, whose column chunks are spliced into the whole.
 
 mod assemble;
+mod batches;
 mod file;
 mod group;
 mod int96;
@@ -12,7 +13,8 @@ use parquet::basic::{Compression, GzipLevel, ZstdLevel};
 use parquet::errors::ParquetError;
 
 pub use assemble::Assembler;
-pub use file::{Batches, ParquetFile};
+pub use batches::Batches;
+pub use file::ParquetFile;
 pub use group::RowGroup;
 pub use int96::from_int96;
 pub use schema::unnamed_child_ids;

@@ -218,8 +218,10 @@ impl FileRows {
         while let Some(batch) = self.source.next_batch()? {
             let rows = self.unread.start..self.unread.start + batch.num_rows() as u64;
             self.unread.start = rows.end;
+            let mut next = 0;
             let column = |(wanted, written): (&Field, &Option<Field>)| {
-                self.column(&projection.layout, (&batch, rows.start), wanted, written.as_ref()).map_err(|error| {
+                let stored = written.as_ref().and_then(|field| Some((column_from(&batch, &mut next, field)?, field)));
+                self.column(&projection.layout, (&batch, rows.start), wanted, stored).map_err(|error| {
                     let error = match error.kind {
                         ErrorKind::Unsupported => Error::unsupported(format!("{}: {}", self.path, error.message)),
                         _ => Error::corrupt(&self.path, error.message),
@@ -241,13 +243,13 @@ impl FileRows {
         layout: &Layout,
         (batch, position): (&RecordBatch, u64),
         wanted: &Field,
-        written: Option<&Field>,
+        stored: Option<(&ArrayRef, &Field)>,
     ) -> Result<ArrayRef> {
         let kind = &wanted.data_type.kind;
         if let Some(stamp) = self.stamp.filter(|_| wanted.id == sequence_field().id) {
             return Ok(std::sync::Arc::new(Int64Array::from_value(stamp, batch.num_rows())));
         }
-        let column = match written.and_then(|field| Some((batch.column_by_name(&field.name)?, field))) {
+        let column = match stored {
             Some((stored, field)) => evolve_field(stored, field, wanted)?,
             // Files taken over from Hive lack the partition columns.
             None => match layout.partition.iter().position(|&place| layout.fields()[place].id == wanted.id) {
@@ -273,6 +275,14 @@ impl FileRows {
         }
         Ok(column)
     }
+}
+
+/// Looks at `next` first. Columns are mostly wanted in the file's order, and a table may have thousands.
+fn column_from<'a>(batch: &'a RecordBatch, next: &mut usize, field: &Field) -> Option<&'a ArrayRef> {
+    let fields = batch.schema_ref().fields();
+    let place = (*next..fields.len()).chain(0..*next).find(|&place| *fields[place].name() == field.name)?;
+    *next = place + 1;
+    Some(batch.column(place))
 }
 
 /// A file taken over from Hive or Iceberg keeps its name, and may be older than some of its schema's columns.

@@ -14,6 +14,8 @@ use crate::model::schema::{FileOptions, Layout, POSTPONED, StatsMode};
 
 /// As in Java's `StatsCollectorFactories`, whatever the table's mode.
 const KEY_STATS: StatsMode = StatsMode::Truncate(128);
+/// A footer describes each column of each row group. Its writer and every reader hold all of it in memory.
+const MOST_CHUNKS: usize = 20_000;
 
 pub struct DataFileWriter {
     pub bucket: BucketId,
@@ -22,6 +24,8 @@ pub struct DataFileWriter {
     storage: Storage,
     sequence: Option<i64>,
     assembler: Assembler,
+    /// One for each column of each segment.
+    chunks: usize,
     /// A caller that writes rows with blobs must set, fill and finish these.
     pub blobs: Option<BlobFiles>,
 }
@@ -50,6 +54,7 @@ impl DataFileWriter {
             storage: storage.clone(),
             sequence,
             assembler,
+            chunks: 0,
             blobs: None,
         })
     }
@@ -59,10 +64,14 @@ impl DataFileWriter {
     }
 
     pub fn is_full(&self, options: &FileOptions) -> bool {
-        self.assembler.bytes_written() >= options.target_bytes || self.blobs.as_ref().is_some_and(BlobFiles::are_full)
+        let has_long_footer = self.chunks >= MOST_CHUNKS && options.target_bytes < u64::MAX;
+        has_long_footer
+            || self.assembler.bytes_written() >= options.target_bytes
+            || self.blobs.as_ref().is_some_and(BlobFiles::are_full)
     }
 
     pub fn add(&mut self, Segment { payload, summary, .. }: Segment) -> Result<()> {
+        self.chunks += summary.stats.len();
         self.summary.append(summary);
         self.assembler.append(payload)
     }

@@ -48,7 +48,9 @@ impl<'a> RollingWriter<'a> {
             self.waiting_bytes += bytes_of(&part);
             self.waiting.push(part);
         }
-        if self.waiting_bytes >= (self.to.memory / 6).min(48 << 20) { self.encode(paths) } else { Ok(()) }
+        // With less of each column, a row group's description would outweigh its values.
+        let least = self.layout.fields().len() as u64 * (2 << 10);
+        if self.waiting_bytes >= (self.to.memory / 6).max(least).min(48 << 20) { self.encode(paths) } else { Ok(()) }
     }
 
     /// Ends the file, so that the next rows begin another.
