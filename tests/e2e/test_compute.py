@@ -195,6 +195,30 @@ def test_a_merge_keeps_stored_rules_true(lakelet, table, read, flags):
     assert read(table, "id tag") == ["1 x2026-03-02", "2 b2026-03-02", "3 y2026-03-01", "4 -"]
 
 
+@pytest.mark.parametrize("flags", [[], BY_DAY], ids=["append", "key"])
+def test_a_statement_that_sets_a_column_computes_those_that_follow(lakelet, table, read, flags):
+    events(lakelet, table, "--compute=tag = note || strftime(ts, '%H')", *flags)
+    lakelet("alter", table, "set-compute", "size = length(tag)")
+    lakelet("update", table, "--set=note = note || 'x'", "--where=id = 1")
+    assert read(table, "id tag size") == ["1 ax23 4", "2 b00 -"]
+    assert "lakelet.compute.tag" in refusal(lakelet, table, "update", "--set=tag = 'y'")["message"]
+    lakelet("update", table, "--set=size = NULL")
+    rows = save(lakelet, {"id": 2, "ts": SECOND, "note": "z"})
+    on = [] if flags else ["--on=id"]
+    lakelet("merge", table, rows, *on, "--set=note = target.note || source.note")
+    assert read(table, "id tag size") == ["1 ax23 4", "2 bz00 4"]
+
+
+def test_an_update_moves_a_row_to_its_computed_partition(lakelet, table, read):
+    events(lakelet, table, "--partition-by=day")
+    lakelet("update", table, "--set=ts = ts + INTERVAL 1 HOUR")
+    assert read(table, "id day") == ["1 2026-03-02", "2 2026-03-02"]
+    rows = save(lakelet, {"id": 3, "ts": SECOND})
+    flags = ["--overwrite", "--where=day = $day", "--parameter=day=2026-03-02"]
+    lakelet("write", table, rows, *flags, "--compute=note = $day")
+    assert read(table, "id day note") == ["3 2026-03-02 2026-03-02"]
+
+
 def test_rules_follow_changes_to_their_columns(lakelet, table, read):
     events(lakelet, table)
     lakelet("alter", table, "set-compute", "twice = id * 2")

@@ -37,6 +37,7 @@ impl Setup {
         let worker = settings.worker.unwrap_or(0);
         let merging = EngineOptions::new(&layout.schema)?;
         let mut rules = row_rules(&layout, &merging, &settings.rows)?;
+        rules.computed = Rules::new(&layout.schema, &settings.rows.compute, &settings.filter.parameters)?;
         rules.computed.now = table.platform().now();
         rules.within = settings.filter.r#where.clone().map(|text| (text, settings.filter.parameters.clone()));
         let sort_by = sort_columns(&layout, settings.rows.sort_by.clone())?;
@@ -94,7 +95,7 @@ fn row_rules(layout: &Layout, merging: &EngineOptions, settings: &RowSettings) -
         accepts_retractions: layout.has_key(),
         ignore_delete: merging.ignore_delete && !merging.refuses_deletes,
         ignore_update_before: options.flag("ignore-update-before", false)?,
-        computed: Rules::new(&layout.schema, &settings.compute)?,
+        computed: Rules::default(),
         within: None,
     })
 }

@@ -52,7 +52,8 @@ impl Formula {
         if !Feature::Expressions.is_built() {
             return Err(lacking(rule));
         }
-        let bound = Statement::new(Vec::new(), now).expression(&rule.origin(), &rule.text, &Columns::of(inputs));
+        let bound =
+            Statement::new(rule.parameters.clone(), now).expression(&rule.origin(), &rule.text, &Columns::of(inputs));
         let expression = bound.map_err(|error| rule.blame(error))?;
         if rule.is_stored && expression.reads_clock() {
             return Err(rule.refusal(

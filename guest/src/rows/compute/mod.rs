@@ -6,7 +6,7 @@ mod edits;
 mod formula;
 mod syntax;
 
-use lakelet_contract::find_name;
+use lakelet_contract::{Parameters, find_name};
 use serde::{Deserialize, Serialize};
 
 pub use self::edits::with_stored_rules;
@@ -28,6 +28,8 @@ pub struct Rule {
     /// The columns that it reads, each once. Those of the table are spelled as there.
     pub reads: Vec<String>,
     pub is_stored: bool,
+    /// Those of its write.
+    parameters: Parameters,
 }
 
 /// Each rule comes after those whose columns it reads.
@@ -53,7 +55,8 @@ impl Rule {
     }
 
     pub fn new(column: String, text: &str, is_stored: bool) -> Result<Self> {
-        let mut rule = Self { column, text: text.trim().to_owned(), reads: Vec::new(), is_stored };
+        let mut rule =
+            Self { column, text: text.trim().to_owned(), reads: Vec::new(), is_stored, parameters: Vec::new() };
         for (name, _) in formula::names_in(&rule).map_err(|error| rule.blame(error))? {
             if !rule.reads.contains(&name) {
                 rule.reads.push(name);
@@ -124,12 +127,13 @@ impl Rule {
 
 impl Rules {
     pub fn stored(schema: &Schema) -> Result<Self> {
-        Self::new(schema, &[])
+        Self::new(schema, &[], &Vec::new())
     }
 
     /// The table's rules, and those of a write's setting.
-    pub fn new(schema: &Schema, compute: &[String]) -> Result<Self> {
+    pub fn new(schema: &Schema, compute: &[String], parameters: &Parameters) -> Result<Self> {
         let mut rules = Rule::parse_all(compute, false)?;
+        rules.iter_mut().for_each(|rule| rule.parameters.clone_from(parameters));
         for (key, text) in &schema.options.0 {
             if let Some(column) = key.strip_prefix(OPTION_PREFIX) {
                 rules.push(Rule::new(column.to_owned(), text, true)?);
