@@ -100,7 +100,7 @@ def test_each_statement_gives_the_models_rows_and_changes(lakelet, java, readers
     run(after, (0, 0, len(model) - len(after)), "delete", "--where=p = 2")
     readers.expect_filtered(table, model, Where("v", "=", "new"), by=["java"])
     assert lakelet.json("verify", table)["problems"] == metadata.strays(table) == []
-    java.compact(table)
+    (lakelet if way == "evolving" else java).compact(table)
     readers.expect(table, model, by=BOTH)
 
 
