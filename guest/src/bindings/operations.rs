@@ -69,6 +69,10 @@ macro_rules! operations {
         fn branches(&self, settings: Settings) -> Result<String> {
             report(ops::branches(self, settings.into()))
         }
+
+        fn erase(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<String> {
+            report(ops::erase(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
+        }
     };
 }
 

@@ -54,6 +54,8 @@ pub struct Draft {
     pub restores: bool,
     /// Whether its manifests keep no entry of a file that was removed before.
     pub purges_manifests: bool,
+    /// Whether it leaves out the table's statistics, which another engine has gathered.
+    pub drops_statistics: bool,
     /// The schema file that must be stored before any later commit.
     pub next_schema: Option<String>,
     /// The publisher adds the ledger.
@@ -409,7 +411,7 @@ impl Publisher {
             total_record_count: Some(parent.total_record_count.unwrap_or(0).saturating_add(rows)),
             delta_record_count: Some(rows),
             watermark: parent.watermark,
-            statistics: parent.statistics.filter(|_| parent.schema_id == layout.schema.id),
+            statistics: parent.statistics.filter(|_| parent.schema_id == layout.schema.id && !draft.drops_statistics),
             properties: None,
             next_row_id: parent.next_row_id,
         };

@@ -19,7 +19,12 @@ use crate::table::transaction::{copies, keys};
 use crate::table::{Table, check_lists_are_explained};
 
 pub fn clean(table: &Table, settings: Settings) -> Result<CleanReport> {
-    let CleanSettings { older_than, dry_run, timeout } = settings.parse()?;
+    clean_with(table, settings.parse()?, &BTreeSet::new())
+}
+
+/// The `stale` files count as old, whatever their times.
+pub(super) fn clean_with(table: &Table, settings: CleanSettings, stale: &BTreeSet<String>) -> Result<CleanReport> {
+    let CleanSettings { older_than, dry_run, timeout } = settings;
     let age = older_than.map_or(Millis::DAY, |Millis(millis)| millis);
     let timeout = timeout.map(|Millis(millis)| millis);
     table.head()?;
@@ -37,6 +42,7 @@ pub fn clean(table: &Table, settings: Settings) -> Result<CleanReport> {
         }
     }
     let mut orphans = table.storage.list("")?;
+    orphans.iter_mut().filter(|object| stale.contains(&object.path)).for_each(|object| object.modified = i64::MIN);
     if !dry_run {
         // A stalled `create_tag` that resumes after this finds its pin gone.
         table.storage.on_branch(None).delete(&records.pins_before(now.saturating_sub(age)))?;

@@ -98,4 +98,12 @@ impl Table {
     pub fn branches(&self, settings: &Settings) -> Result<Report<contract::Branches>> {
         Report::parse(&self.ask(|store, guest, table| guest.call_branches(store, table, &settings.pairs))?)
     }
+
+    /// Removes the rows that match from every file of the table, and gives up the snapshots that had them. It takes
+    /// [`contract::EraseSettings`].
+    pub fn erase(&self, settings: &Settings) -> Result<Report<contract::EraseReport>> {
+        Report::parse(&self.ask_with_workspace(settings, |store, guest, table, scratch, pool| {
+            guest.call_erase(store, table, &settings.pairs, Some(scratch), pool)
+        })?)
+    }
 }

@@ -210,3 +210,15 @@ class Operations:
             contract.Branches,
             "branches",
         )
+
+    def erase(
+        self,
+        **settings: Unpack[contract.EraseSettings],
+    ) -> contract.EraseReport:
+        """Removes the rows that match from every file of the table, and gives up the snapshots
+        that had them."""
+        return self._place.call(
+            contract.EraseReport,
+            "erase",
+            settings,
+        )

@@ -420,6 +420,26 @@ class BranchSettings(TypedDict, total=False):
     """The main branch's tag at which it begins. Without one, it is empty."""
 
 
+class EraseSettings(Filter, total=False):
+    """The settings for erasing rows. `where` must be given."""
+
+    dry_run: bool | None
+    """Reports what would go and what stands in the way, and changes nothing."""
+    older_than: Duration | None
+    """How old an uncommitted file that may hold the rows must be before it is removed. The
+    default is `1d`."""
+    wait: Duration | None
+    """How long to wait, at each step, for running writers and consumers to move on. The default
+    is `30s`."""
+    memory: Size | None
+    """The memory for keys and rows. The default is 512 MiB."""
+    timeout: Duration | None
+    """When to stop retrying. The default is the table's `commit.timeout`, or `10min`."""
+    beside_live_writer: bool | None
+    """Goes ahead although a streaming job of another engine could spoil the change, or fail
+    because of it."""
+
+
 class BackupSettings(Point, total=False):
     """The settings of a backup."""
 
@@ -1021,6 +1041,42 @@ class Branches(TypedDict):
 
     branches: list[BranchInfo]
     """The branches, without `main`."""
+
+
+class EraseObstacle(TypedDict):
+    """Something that keeps rows from being erased."""
+
+    kind: str
+    """One of `branch`, `tag`, `consumer`, `transaction`, `file`, `index` and `job`."""
+    name: str
+    """Its name, id or path."""
+    message: str
+    """Why it stands in the way, and how to remove it."""
+
+
+class EraseReport(TypedDict):
+    """What was erased, or would be."""
+
+    snapshot: int | None
+    """The last snapshot that it made, or null if it made none."""
+    rows: int
+    """How many of the table's present rows go."""
+    rows_changed: int
+    """How many of those match only in an earlier version."""
+    files_rewritten: int
+    """How many of the table's present data files are replaced."""
+    files: int
+    """How many stored files held the rows or something of them."""
+    bytes: int
+    """The size of those files."""
+    snapshots: int
+    """How many of the table's snapshots are given up."""
+    consumers: list[str]
+    """The consumers that were moved past snapshots which had no changes for them."""
+    obstacles: list[EraseObstacle]
+    """In a dry run, what would stop the call."""
+    dry_run: bool
+    """Whether the table was left as it was."""
 
 
 class Copied(TypedDict):

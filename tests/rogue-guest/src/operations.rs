@@ -73,6 +73,10 @@ macro_rules! operations {
         fn branches(&self, settings: Settings) -> Answer<String> {
             self.report(settings)
         }
+
+        fn erase(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Answer<String> {
+            self.with(scratch, pool).report(settings)
+        }
     };
 }
 

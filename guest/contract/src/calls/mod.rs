@@ -2,6 +2,7 @@
 
 mod backup;
 mod definition;
+mod erase;
 mod history;
 mod ingest;
 mod reading;
@@ -10,6 +11,7 @@ mod writing;
 
 pub use backup::*;
 pub use definition::*;
+pub use erase::*;
 pub use history::*;
 pub use ingest::*;
 pub use reading::*;
@@ -17,5 +19,13 @@ pub use upkeep::*;
 pub use writing::*;
 
 #[doc(hidden)]
-pub const TOPICS: &[crate::declare::Topic] =
-    &[definition::TOPIC, writing::TOPIC, ingest::TOPIC, reading::TOPIC, upkeep::TOPIC, history::TOPIC, backup::TOPIC];
+pub const TOPICS: &[crate::declare::Topic] = &[
+    definition::TOPIC,
+    writing::TOPIC,
+    ingest::TOPIC,
+    reading::TOPIC,
+    upkeep::TOPIC,
+    history::TOPIC,
+    erase::TOPIC,
+    backup::TOPIC,
+];

@@ -7,7 +7,7 @@ mod read;
 mod write;
 
 pub use super::orc::{Instants, known_zone};
-pub use read::{Batches, Request, RowSource, StoredFile};
+pub use read::{Batches, Request, RowSource, StoredFile, UNKNOWN_ROWS};
 pub use write::{Assembler, Payload, SegmentEncoder, check_writable};
 
 use crate::base::error::Result;

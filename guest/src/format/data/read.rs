@@ -25,6 +25,9 @@ pub enum StoredFile {
     Blob(RangedFile),
 }
 
+/// The count of rows of a file that no manifest describes. It is read to its end.
+pub const UNKNOWN_ROWS: u64 = u64::MAX;
+
 /// What a reader is told of a file, and asked for.
 pub struct Request<'a> {
     /// As the file's schema had them. Those that the file lacks are left out.
@@ -132,6 +135,9 @@ impl Selected {
         let Some(first) = self.chosen.front() else { return Ok(None) };
         self.next_row += self.reader.skip(first.start.saturating_sub(self.next_row));
         let batch = while_decoding(&self.path, || self.reader.next_batch())?;
+        if batch.is_none() && first.end == UNKNOWN_ROWS {
+            return Ok(None);
+        }
         let batch = batch.ok_or_else(|| Error::corrupt(&self.path, "it has fewer rows than the table says"))?;
         let rows = self.next_row..self.next_row + batch.num_rows() as u64;
         self.next_row = rows.end;

@@ -269,6 +269,11 @@ pub fn encode_list(layout: &Layout, manifests: &[(Listed, &[Entry])], marker: Id
     avro::write_with_metadata(&record("manifest_file", manifest).to_string(), &[FORMAT_VERSION], marker, &mut records)
 }
 
+/// The URLs of the files that a manifest lists, removed ones included.
+pub fn data_files(path: &str, bytes: &[u8]) -> Result<Vec<String>> {
+    avro::read(path, bytes, |mut entry| entry.take::<avro::Record>("data_file")?.take("file_path"))
+}
+
 pub fn decode_list(path: &str, bytes: &[u8]) -> Result<Vec<Listed>> {
     avro::read(path, bytes, |mut manifest| {
         let (url, size) = (manifest.take("manifest_path")?, manifest.take("manifest_length")?);

@@ -43,6 +43,12 @@ pub fn expire(table: &Table, settings: Settings) -> Result<ExpireReport> {
     Ok(report(expired, dropped))
 }
 
+/// Expires the snapshots before this one whatever their age, as far as consumers allow.
+pub(super) fn expire_before(table: &Table, kept_from: u64) -> Result<()> {
+    let retention = Retention { fewest: 1, most: 1, millis: 0, limit: u64::MAX, kept_from, longer_changelog: None };
+    expire_snapshots(table, &retention).map(drop)
+}
+
 /// Follows the commit of this snapshot. Gives nothing if nothing was due.
 pub fn expire_if_due(
     table: &Table,

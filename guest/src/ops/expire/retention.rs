@@ -16,6 +16,8 @@ pub struct Retention {
     pub millis: i64,
     /// The most snapshots to expire in one run.
     pub limit: u64,
+    /// A snapshot that stays in any case, with all after it.
+    pub kept_from: u64,
     /// An option that keeps changelogs for longer than snapshots, as we do by keeping their snapshots.
     pub longer_changelog: Option<&'static str>,
 }
@@ -42,7 +44,7 @@ impl Retention {
             );
         }
         let limit = options.get("snapshot.expire.limit")?.unwrap_or(50_u64).max(1);
-        Ok(Self { fewest, most, millis, limit, longer_changelog })
+        Ok(Self { fewest, most, millis, limit, kept_from: u64::MAX, longer_changelog })
     }
 
     /// The settings `keep` and `older-than` replace the table's options.

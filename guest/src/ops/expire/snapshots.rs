@@ -114,6 +114,7 @@ impl Run<'_> {
         }
         let allowed = retention.limit.saturating_sub(self.report.snapshots);
         let highest = (newest.id + 1).saturating_sub(retention.fewest).min(first + allowed.min(MOST_AT_ONCE));
+        let highest = highest.min(retention.kept_from);
         let highest = slowest.map_or(highest, |(next, _)| highest.min(next.saturating_add(1).max(first + 1)));
         let mut snapshots = self.due(retention, first, highest, newest.id)?;
         if let Some((next, id)) = slowest.filter(|(next, _)| snapshots.last().is_some_and(|last| *next < last.id)) {

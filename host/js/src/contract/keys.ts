@@ -63,6 +63,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["ttl", ["ttl", "value"]],
   ["updateIf", ["update-if", "value"]],
   ["user", ["user", "value"]],
+  ["wait", ["wait", "value"]],
   ["where", ["where", "value"]],
   ["worker", ["worker", "value"]],
   ["writeCompute", ["write-compute", "repeated"]],

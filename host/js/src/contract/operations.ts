@@ -112,4 +112,9 @@ export class Operations {
   branches(): Promise<Reports.Branches> {
     return operate(this.#handle, "branches", {});
   }
+
+  /** Removes the rows that match from every file of the table, and gives up the snapshots that had them. */
+  erase(options: Options.EraseOptions = {}): Promise<Reports.EraseReport> {
+    return operateWithWorkspace(this.#handle, "erase", options);
+  }
 }

@@ -412,6 +412,24 @@ export interface BranchOptions {
   tag?: string;
 }
 
+/** The settings for erasing rows. `where` must be given. */
+export interface EraseOptions extends Filter {
+  /** Reports what would go and what stands in the way, and changes nothing. */
+  dryRun?: boolean;
+  /** How old an uncommitted file that may hold the rows must be before it is removed. The default is `1d`. */
+  olderThan?: Duration;
+  /** How long to wait, at each step, for running writers and consumers to move on. The default is `30s`. */
+  wait?: Duration;
+  /** The memory for keys and rows. The default is 512 MiB. */
+  memory?: Size;
+  /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
+  timeout?: Duration;
+  /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */
+  besideLiveWriter?: boolean;
+  /** An empty store for temporary data. Without one, that data waits in memory. */
+  scratch?: Store;
+}
+
 /** The settings of a backup. */
 export interface BackupOptions extends Point {
   /** Stores only the live rows. The destination must be empty. */

@@ -550,6 +550,40 @@ export interface BranchInfo {
   time_millis: number | null;
 }
 
+/** What was erased, or would be. */
+export interface EraseReport {
+  /** The last snapshot that it made, or null if it made none. */
+  snapshot: number | null;
+  /** How many of the table's present rows go. */
+  rows: number;
+  /** How many of those match only in an earlier version. */
+  rows_changed: number;
+  /** How many of the table's present data files are replaced. */
+  files_rewritten: number;
+  /** How many stored files held the rows or something of them. */
+  files: number;
+  /** The size of those files. */
+  bytes: number;
+  /** How many of the table's snapshots are given up. */
+  snapshots: number;
+  /** The consumers that were moved past snapshots which had no changes for them. */
+  consumers: string[];
+  /** In a dry run, what would stop the call. */
+  obstacles: EraseObstacle[];
+  /** Whether the table was left as it was. */
+  dry_run: boolean;
+}
+
+/** Something that keeps rows from being erased. */
+export interface EraseObstacle {
+  /** One of `branch`, `tag`, `consumer`, `transaction`, `file`, `index` and `job`. */
+  kind: string;
+  /** Its name, id or path. */
+  name: string;
+  /** Why it stands in the way, and how to remove it. */
+  message: string;
+}
+
 /** What a restore point holds, and how much of it one call copied. */
 export interface Copied {
   /** When the restore point's snapshot was made in the source, in milliseconds since 1970. */

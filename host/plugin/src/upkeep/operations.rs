@@ -20,4 +20,5 @@ pub const OPERATIONS: &[(&str, Call)] = &[
     ("create-branch", |table, mut given| quiet(table.create_branch(&given.require("name")?, &given.settings())?)),
     ("delete-branch", |table, mut given| quiet(table.delete_branch(&given.require("name")?, &given.settings())?)),
     ("branches", |table, given| quiet(table.branches(&given.settings())?)),
+    ("erase", |table, given| quiet(table.erase(&given.settings())?)),
 ];

@@ -5,6 +5,7 @@ mod backup;
 pub mod catalog;
 mod compact;
 pub mod edit;
+pub mod erase;
 mod examples;
 mod groups;
 pub mod history;
@@ -104,6 +105,9 @@ pub enum Command {
     /// Mend keys that are there twice, and a hash index that has lost keys
     #[command(after_help = repair::EXAMPLES)]
     Repair(repair::Repair),
+    /// Remove rows from storage for good, history included
+    #[command(after_help = erase::EXAMPLES)]
+    Erase(erase::Erase),
     /// Remove old snapshots, and the files that only they need
     #[command(after_help = examples::EXPIRE)]
     Expire(history::Expire),

@@ -8,6 +8,7 @@ mod commit;
 mod compact;
 mod create;
 mod edit;
+mod erase;
 mod history;
 mod ingest;
 mod inspect;
@@ -64,6 +65,7 @@ pub fn run(command: Command, context: Context) -> Result<Option<Outcome>> {
         Command::Alter(args) => alter::run(&args, &context),
         Command::Compact(args) => compact::run(&args, &context.with_threads(args.resources.threads)),
         Command::Rescale(args) => rescale::run(&args, &context.with_threads(args.resources.threads)),
+        Command::Erase(args) => erase::run(&args, &context),
         Command::Expire(args) => history::expire(&args, &context),
         Command::Rollback(args) => history::rollback(&args, &context),
         Command::Tag(args) => history::tag(&args, &context),

@@ -1,0 +1,172 @@
+//! An erasure that dies at each of its storage calls, and one that meets a rival at each.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use lakelet_contract::{EraseReport, Settings};
+
+use super::{RECORDS, Record, erase};
+use crate::base::env::{Failure, FailureKind, MemoryStore, ObjectInfo, Published, ReadRequest};
+use crate::base::env::{Storage, Store, StoreResult, Upload};
+use crate::base::error::Result;
+use crate::fixtures::{Clock, KEYED, TestTable, check_golden, settings};
+use crate::model::types::parse_columns;
+use crate::ops::{expire, verify};
+use crate::table::Table;
+
+const PLAIN: &str = "option.file.compression=none option.manifest.compression=null";
+const CONDITION: &str = "v = 'old@secret'";
+
+/// Calls `before` with the number of each call, and fails if that says so. Each deletion is a call of its own.
+struct Hooked {
+    store: MemoryStore,
+    calls: Cell<u32>,
+    before: Box<dyn Fn(u32) -> bool>,
+}
+
+impl Hooked {
+    fn call(&self) -> StoreResult<()> {
+        let fails = (self.before)(self.calls.replace(self.calls.get() + 1));
+        if fails { Err(Failure { kind: FailureKind::Failed, message: "the process died".into() }) } else { Ok(()) }
+    }
+}
+
+impl Store for Hooked {
+    fn read(&self, requests: &[ReadRequest]) -> Vec<StoreResult<Vec<u8>>> {
+        self.call().map_or_else(|failure| vec![Err(failure); requests.len()], |()| self.store.read(requests))
+    }
+
+    fn inspect(&self, paths: &[String]) -> Vec<StoreResult<ObjectInfo>> {
+        self.call().map_or_else(|failure| vec![Err(failure); paths.len()], |()| self.store.inspect(paths))
+    }
+
+    fn list(&self, folder: &str, next: Option<&str>) -> StoreResult<(Vec<ObjectInfo>, Option<String>)> {
+        self.call().and_then(|()| self.store.list(folder, next))
+    }
+
+    fn put(&self, path: &str, bytes: Vec<u8>) -> StoreResult<()> {
+        self.call().and_then(|()| self.store.put(path, bytes))
+    }
+
+    fn upload(&self, path: &str) -> StoreResult<Box<dyn Upload>> {
+        self.call().and_then(|()| self.store.upload(path))
+    }
+
+    fn flush(&self) -> StoreResult<()> {
+        self.call()
+    }
+
+    fn publish(&self, path: &str, bytes: &[u8], context: &[(String, String)]) -> StoreResult<Published> {
+        self.call().and_then(|()| self.store.publish(path, bytes, context))
+    }
+
+    fn replace(&self, path: &str, bytes: &[u8]) -> StoreResult<()> {
+        self.call().and_then(|()| self.store.replace(path, bytes))
+    }
+
+    fn delete(&self, paths: &[String]) -> StoreResult<()> {
+        paths.chunks(1).try_for_each(|path| self.call().and_then(|()| self.store.delete(path)))
+    }
+}
+
+/// Only the first of the key 2's versions matches.
+fn stocked(definition: &str) -> (MemoryStore, TestTable) {
+    let (store, columns) = (MemoryStore::default(), parse_columns("k INT, v STRING").unwrap());
+    let storage = Storage::new(Rc::new(store.clone()), Rc::new(Clock::default()));
+    let table = TestTable(Table::create(storage, columns, settings(&format!("{PLAIN} {definition}"))).unwrap());
+    table.commit(&mut table.begin(r#"1,"a"; 2,"old@secret""#), "user=job identifier=1").unwrap();
+    table.write(if table.0.schema().has_key() { r#"2,"new@secret"; 3,"c""# } else { r#"3,"c""# });
+    table.compact("full=true");
+    (store, table)
+}
+
+/// Also gives the count of calls.
+fn erase_with(store: &MemoryStore, table: &TestTable, before: Box<dyn Fn(u32) -> bool>) -> (Result<EraseReport>, u32) {
+    let hooked = Rc::new(Hooked { store: store.clone(), calls: Cell::new(0), before });
+    let opened = Table::open(Storage::new(hooked.clone(), table.0.platform().clone()), Settings::default());
+    let result = opened.and_then(|table| erase(&table, Settings::default().with("where", CONDITION), None, None));
+    (result, hooked.calls.get())
+}
+
+fn assert_erased(table: &TestTable, rows: &[&str], case: &str) {
+    let table = table.rival();
+    for ObjectInfo { path, .. } in table.0.storage.list("").unwrap() {
+        let bytes = table.0.storage.read_one(&path).unwrap().unwrap();
+        assert!(!bytes.windows(7).any(|window| window == b"@secret") && !path.starts_with(RECORDS), "{case}: {path}");
+    }
+    let found = table.rows();
+    let mut found: Vec<_> = found.split("; ").collect();
+    found.sort_unstable();
+    assert_eq!(found, rows, "{case}");
+    assert_eq!(verify(&table.0, Settings::default()).unwrap().problems, [], "{case}");
+    let newest = table.snapshot();
+    table.commit(&mut table.begin(r#"9,"again""#), "user=job identifier=1").unwrap();
+    assert_eq!(table.snapshot(), newest, "{case}: the identifier was forgotten");
+}
+
+fn definitions() -> [String; 4] {
+    [
+        String::new(),
+        format!("{KEYED} option.changelog-producer=input"),
+        format!("{KEYED} option.deletion-vectors.enabled=true"),
+        "primary-key=k option.merge-engine=partial-update".to_owned(),
+    ]
+}
+
+#[test]
+fn a_repeat_finishes_after_a_crash_at_any_call() {
+    for definition in definitions() {
+        for last in 0.. {
+            let (store, table) = stocked(&definition);
+            let (first, calls) = erase_with(&store, &table, Box::new(move |call| call >= last));
+            let case = format!("{definition}, dead from call {last}");
+            if first.is_err() {
+                let rows = table.rival().rows();
+                assert!(rows.contains(r#"1,"a""#) && rows.contains(r#"3,"c""#), "{case}: {rows}");
+                erase_with(&store, &table, Box::new(|_| false)).0.unwrap_or_else(|error| panic!("{case}: {error}"));
+            }
+            assert_erased(&table, &[r#"1,"a""#, r#"3,"c""#], &case);
+            if calls <= last {
+                assert!(last > 50 && first.is_ok());
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_rival_at_any_call_loses_no_row() {
+    for (definition, expires) in definitions().iter().flat_map(|definition| [(definition, false), (definition, true)]) {
+        for turn in 0.. {
+            let (store, table) = stocked(definition);
+            let rival = table.rival();
+            // Expiry would take the only version that matches.
+            if expires && table.0.schema().has_key() {
+                table.write(r#"2,"old@secret""#);
+            }
+            let meddle = move |call| {
+                if call == turn {
+                    rival.write(r#"4,"d""#);
+                    rival.compact("rewrite=true");
+                    if expires {
+                        expire(&rival.0, settings("keep=1")).unwrap();
+                    }
+                }
+                false
+            };
+            let (result, calls) = erase_with(&store, &table, Box::new(meddle));
+            if calls <= turn {
+                break;
+            }
+            let case = format!("{definition}, a rival at call {turn}, expiry: {expires}");
+            result.unwrap_or_else(|error| panic!("{case}: {error}"));
+            assert_erased(&table, &[r#"1,"a""#, r#"3,"c""#, r#"4,"d""#], &case);
+        }
+    }
+}
+
+#[test]
+fn version_1_stays_readable() {
+    let golden = include_str!("../../../golden/erasures-1.jsonl").trim_end();
+    check_golden(golden, Record { files: ["data-1.parquet".to_owned()].into() });
+}
