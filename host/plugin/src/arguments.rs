@@ -1,4 +1,4 @@
-use lakelet::contract::{CommitterSettings, Setting};
+use lakelet::contract::{CommitterSettings, Parameter, Setting};
 use lakelet::{CancelToken, Limits, Options, Settings};
 use serde_json::Value;
 
@@ -38,15 +38,26 @@ impl Arguments {
     }
 
     /// An object's members become `name.member`. An array is a list with commas, or several of a partition's values.
+    /// `parameters` has the values of placeholders, by name or in order.
     pub fn add_json(&mut self, name: &str, value: &Value) -> Result<()> {
         let text = |value: &Value| match value {
             Value::String(text) => Ok(text.clone()),
             Value::Bool(_) | Value::Number(_) => Ok(value.to_string()),
             _ => Err(Failure::invalid(format!("`{name}` takes text, a number, true or false"))),
         };
+        let is = |wanted: &str| name.eq_ignore_ascii_case(wanted);
         match value {
+            Value::Object(members) if is("parameters") => {
+                members.iter().try_for_each(|(member, value)| self.add_parameter(member, value))?;
+            }
+            Value::Array(items) if is("parameters") => {
+                items.iter().zip(1..).try_for_each(|(value, number)| self.add_parameter(&number.to_string(), value))?;
+            }
+            Value::Array(items) if is("set") || is("compute") => {
+                items.iter().try_for_each(|item| text(item).map(|item| self.add(name, item)))?;
+            }
             // Leaving out an empty choice of partitions would choose them all.
-            Value::Object(members) if members.is_empty() && name.eq_ignore_ascii_case("partition") => {
+            Value::Object(members) if members.is_empty() && is("partition") => {
                 return Err(Failure::invalid("`partition` names no column"));
             }
             Value::Object(members) => {
@@ -64,6 +75,10 @@ impl Arguments {
             _ => self.add(name, text(value)?),
         }
         Ok(())
+    }
+
+    fn add_parameter(&mut self, name: &str, value: &Value) -> Result<()> {
+        parameter(value).map(|value| self.add(&format!("parameter.{name}"), value.as_str()))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -152,7 +167,7 @@ impl Arguments {
 
     /// The names that [`take_declared`](Self::take_declared) takes, as SQL spells them, with commas.
     pub fn list_declared<T: Setting>(except: &[&str]) -> String {
-        declared::<T>(except).join(", ").replace(['-', '.'], "_")
+        declared::<T>(except).join(", ").replace("parameter.", "parameters").replace(['-', '.'], "_")
     }
 
     pub fn take_parsed<T: std::str::FromStr>(&mut self, name: &str, expected: &str) -> Result<Option<T>> {
@@ -171,6 +186,17 @@ impl Arguments {
             None => Ok(()),
         }
     }
+}
+
+fn parameter(value: &Value) -> Result<Parameter> {
+    Ok(match value {
+        Value::Null => Parameter::null(),
+        Value::Bool(value) => Parameter::from(*value),
+        Value::Number(number) => Parameter::typed(if number.is_f64() { "double" } else { "integer" }, number),
+        Value::String(text) => Parameter::from(text.as_str()),
+        Value::Array(items) => items.iter().map(parameter).collect::<Result<Vec<_>>>()?.into(),
+        Value::Object(_) => return Err(Failure::invalid("a parameter is one value, or a list of values")),
+    })
 }
 
 fn declared<T: Setting>(except: &[&str]) -> Vec<&'static str> {

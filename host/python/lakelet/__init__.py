@@ -8,7 +8,9 @@
 from lakelet._arrow import Scan
 from lakelet._catalog import Catalog
 from lakelet._files import Files, infer_schema
+from lakelet._merger import Merger
 from lakelet._native import VERSION as __version__
+from lakelet._predicates import Filters
 from lakelet._settings import Report
 from lakelet._sources import ArrowData
 from lakelet._table import Table, write
@@ -31,9 +33,11 @@ __all__ = [
     "Catalog",
     "ConflictError",
     "Files",
+    "Filters",
     "InvalidInputError",
     "LakeletError",
     "LakeletWarning",
+    "Merger",
     "Message",
     "NotFoundError",
     "Report",

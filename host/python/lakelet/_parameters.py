@@ -35,10 +35,14 @@ def _typed(value: object) -> str:
     raise TypeError(f"a parameter cannot be of type {type(value).__name__}")
 
 
-def spelled(parameters: object) -> dict[str, str]:
-    """The settings for a mapping of values, or for a sequence, whose first is `$1`."""
+def by_name(parameters: object) -> dict[object, object]:
+    """Takes a mapping of values, or a sequence, whose first is `$1`."""
     if isinstance(parameters, Sequence) and not isinstance(parameters, str | bytes):
         parameters = dict(enumerate(parameters, 1))
     if not isinstance(parameters, Mapping):
         raise TypeError("parameters are a mapping or a list")
-    return {f"parameter.{name}": _typed(value) for name, value in parameters.items()}
+    return dict(parameters)
+
+
+def spelled(parameters: object) -> dict[str, str]:
+    return {f"parameter.{name}": _typed(value) for name, value in by_name(parameters).items()}

@@ -1,16 +1,25 @@
 """A table, and the ways in and out for its rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, overload
 
 from lakelet import _native
 from lakelet._arrow import ArrowSchema, Scan, columns_of
 from lakelet._dicts import Dicts
 from lakelet._files import Decoding, Files, Reading, commit_files, files_of, prepare_files
+from lakelet._merger import Merger
 from lakelet._place import Opening, Place
+from lakelet._predicates import (
+    Filters,
+    assignments,
+    bind,
+    is_predicate,
+    with_filters,
+    with_predicate,
+)
 from lakelet._settings import (
     OR_OPEN,
     Committing,
@@ -32,12 +41,17 @@ from lakelet.contract import (
     AbortReport,
     AlterReport,
     ChangesSettings,
+    CommitIdentity,
     CommitReport,
+    CommitterSettings,
     DefinitionSettings,
+    Filter,
+    MergeClauses,
     Names,
     Partitions,
     ScanSettings,
     Size,
+    UpdateSettings,
     WriterSettings,
 )
 from lakelet.errors import InvalidInputError, NotFoundError
@@ -52,7 +66,23 @@ class Creating(DefinitionSettings, Opening, total=False):
 
 
 class Writing(Loading, Reading, total=False):
-    pass
+    predicate: str | None
+
+
+class Merging(MergeClauses, Filter, CommitterSettings, CommitIdentity, Decoding, total=False):
+    memory: Size | None
+    missing_columns: Literal["null"] | None
+    compute: Names | None
+    schema_mode: Literal["merge"] | None
+    merge_schema: bool
+
+
+class Scanning(ScanSettings, total=False):
+    filters: Filters | None
+
+
+class Following(ChangesSettings, total=False):
+    filters: Filters | None
 
 
 class Preparing(WriterSettings, Reading, total=False):
@@ -129,7 +159,7 @@ class Table(Upkeep):
         `data` may also name files, folders and globs, as a path or a list of paths.
         """
         check_names(settings, Writing)
-        return self._write(data, dict(settings))
+        return self._write(data, _of_write(settings))
 
     def _write(self, data: ArrowData | Files, settings: dict[str, Any]) -> CommitReport:
         if files := files_of(data):
@@ -138,33 +168,101 @@ class Table(Upkeep):
             return _load(table, sources_of(data), settings)
 
     def overwrite(self, data: ArrowData | Files, **settings: Unpack[Writing]) -> CommitReport:
-        """Replaces all rows, those of `partition`, or those that `overwrite_scope` says."""
+        """Replaces all rows, or those that `predicate`, `partition` or `overwrite_scope` says."""
         settings["mode"] = "overwrite"
         return self.write(data, **settings)
 
-    def delete(self, keys: ArrowData | Files, **settings: Unpack[Writing]) -> CommitReport:
-        """Removes the rows with these primary keys."""
+    def delete(
+        self, keys: ArrowData | Files | None = None, **settings: Unpack[Writing]
+    ) -> CommitReport:
+        """Removes the rows for which `predicate` is true, or those with these primary keys.
+
+        A text in place of `keys` is the predicate, unless it names files.
+        """
+        if isinstance(keys, str) and settings.get("predicate") is None and is_predicate(keys):
+            keys, settings["predicate"] = None, keys
+        if keys is None:
+            return heeded(self.delete_where(**with_predicate(settings)))
+        if settings.get("predicate") is not None or settings.get("where") is not None:
+            raise InvalidInputError("a delete takes keys or a predicate, not both")
         settings["row_kind"] = "delete"
         return self.write(keys, **settings)
 
+    def update(
+        self,
+        updates: Mapping[str, str] | None = None,
+        new_values: Mapping[str, object] | None = None,
+        predicate: str | None = None,
+        **settings: Unpack[UpdateSettings],
+    ) -> CommitReport:
+        """Changes the rows for which `predicate` is true, or all rows.
+
+        `updates` maps columns to SQL, and `new_values` maps them to plain values.
+        """
+        rest = with_predicate({**settings, "predicate": predicate})
+        bound = {name: bind(rest, value) for name, value in (new_values or {}).items()}
+        own = [rest["set"]] if isinstance(rest.get("set"), str) else rest.get("set") or []
+        rest["set"] = [*own, *assignments(updates or {}), *assignments(bound)]
+        return heeded(super().update(**rest))
+
+    @overload
     def merge(
         self,
         data: ArrowData | Files,
         on: Names | None = None,
         *,
         delete: bool = False,
-        memory: Size | None = None,
-        beside_live_writer: bool | None = None,
-        **decoding: Unpack[Decoding],
-    ) -> CommitReport:
+        **settings: Unpack[Merging],
+    ) -> CommitReport: ...
+
+    @overload
+    def merge(
+        self,
+        data: ArrowData | Files = ...,
+        on: str = ...,
+        *,
+        source: ArrowData | Files = ...,
+        predicate: str = ...,
+        source_alias: str | None = None,
+        target_alias: str | None = None,
+        **settings: Unpack[Merging],
+    ) -> Merger: ...
+
+    def merge(
+        self,
+        data: ArrowData | Files | None = None,
+        on: Names | None = None,
+        *,
+        delete: bool = False,
+        source: ArrowData | Files | None = None,
+        predicate: str | None = None,
+        source_alias: str | None = None,
+        target_alias: str | None = None,
+        **settings: Unpack[Merging],
+    ) -> CommitReport | Merger:
         """Updates the rows that match and inserts the rest, or deletes those that match.
 
         Columns that `data` lacks keep their values. `on` is by default the primary key.
+
+        With a `predicate` or an alias it follows deltalake, and gives a `Merger` for the clauses.
         """
-        settings: dict[str, Any] = {"merge": True} if on is None else {"on": on}
-        settings |= {"row_kind": "delete" if delete else None, "memory": memory}
-        settings["beside_live_writer"] = beside_live_writer
-        return self._write(data, {**settings, **decoding})
+        check_names(settings, Merging)
+        rows, rest = source if data is None else data, dict(settings)
+        if rows is None or (data is not None and source is not None):
+            raise TypeError("a merge takes its rows once, as `data` or as `source`")
+        if rest.pop("merge_schema", False):
+            rest["schema_mode"] = "merge"
+        if predicate is None and source_alias is None and target_alias is None:
+            matching: dict[str, Any] = {"merge": True} if on is None else {"on": on}
+            return self._write(rows, rest | matching | {"row_kind": "delete" if delete else None})
+        condition = on if predicate is None else predicate
+        if not isinstance(condition, str) or (predicate is not None and on is not None):
+            raise TypeError("a merge with aliases takes one `predicate`, in place of `on`")
+        if delete or rest.keys() & {*MergeClauses.__annotations__, "where"}:
+            raise TypeError("with a `predicate`, the clauses are methods of the merge's result")
+        return Merger(
+            lambda clauses: self._write(rows, rest | clauses), condition, source_alias, target_alias
+        )
 
     def truncate(
         self, partition: Partitions | None = None, **settings: Unpack[Truncating]
@@ -207,21 +305,22 @@ class Table(Upkeep):
             "identifier"
         ]
 
-    def scan(self, **settings: Unpack[ScanSettings]) -> Scan:
+    def scan(self, **settings: Unpack[Scanning]) -> Scan:
         """The rows of the newest snapshot, or of an earlier one."""
-        return Scan(lambda: self._place.take().scan(encode(settings)))
+        chosen = encode(with_filters(settings))
+        return Scan(lambda: self._place.take().scan(chosen))
 
     def changes(
-        self, start: int | None = None, end: int | None = None, **settings: Unpack[ChangesSettings]
+        self, start: int | None = None, end: int | None = None, **settings: Unpack[Following]
     ) -> Scan:
         """The changes of the snapshots `start` to `end`, with `_snapshot` and `_kind`."""
-        chosen = encode({"from": start, "to": end}, settings)
+        chosen = encode({"from": start, "to": end}, with_filters(settings))
         return Scan(lambda: self._place.take().changes(chosen))
 
-    def to_pyarrow_table(self, **settings: Unpack[ScanSettings]) -> "pyarrow.Table":
+    def to_pyarrow_table(self, **settings: Unpack[Scanning]) -> "pyarrow.Table":
         return self.scan(**settings).to_pyarrow_table()
 
-    def to_pandas(self, **settings: Unpack[ScanSettings]) -> "pandas.DataFrame":
+    def to_pandas(self, **settings: Unpack[Scanning]) -> "pandas.DataFrame":
         return self.scan(**settings).to_pandas()
 
 
@@ -235,7 +334,7 @@ def write(
     check_names(settings, CreatingAndWriting)
     if Path(location).is_file() and settings.get("catalog") is None:
         raise InvalidInputError(f"{location} is a file; name the table first, then the rows")
-    rest: dict[str, Any] = dict(settings)
+    rest = _of_write(settings)
     place, definition = (
         Place(location, take(rest, Opening)),
         of_definition(take(rest, DefinitionSettings)),
@@ -252,6 +351,15 @@ def write(
     stated = encode(definition, OR_OPEN, {"deferred": True, "write_compute": rest.get("compute")})
     table = _native.Table.create(place.location, place.opening, columns, stated)
     return _load(place.announce(table), chain([first], sources), rest)
+
+
+def _of_write(given: Mapping[str, Any]) -> dict[str, Any]:
+    settings = with_predicate(given)
+    if settings.get("where") is not None and settings.get("mode") != "overwrite":
+        raise InvalidInputError(
+            'a predicate chooses the rows to replace, so it needs mode="overwrite"'
+        )
+    return settings
 
 
 def _columns_for(place: Place, source: Source) -> _native.Schema:

@@ -388,6 +388,11 @@ class ExpireSettings(TypedDict, total=False):
     """Takes the snapshots whose successor is so old."""
     limit: int | None
     """The most snapshots to take."""
+    enforce_retention: bool | None
+    """Refuses an `older-than` that is shorter than the table's `snapshot.time-retained`."""
+    dry_run: bool | None
+    """Reports the snapshots and files that would go, and removes nothing. It leaves out
+    partitions, tags and consumers that are due."""
     timeout: Duration | None
     """When to stop retrying the commit that drops partitions."""
     beside_live_writer: bool | None
@@ -688,6 +693,8 @@ class ExpireReport(TypedDict):
     """The snapshot that dropped the partitions, or null if none expired."""
     partitions: list[dict[str, str | None]]
     """The partitions that expired."""
+    paths: NotRequired[list[str]]
+    """After a dry run, the paths of the files."""
 
 
 class CommitReport(TypedDict):

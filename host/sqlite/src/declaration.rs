@@ -6,7 +6,11 @@ use lakelet_plugin::{Arguments, Definition, Failure, Result};
 
 const USAGE: &str = "write lakelet('location', name = 'value', …), with each list in quotes";
 /// The writer's settings that each statement decides, and those for commits in two phases.
-const NOT_FOR_TABLES: &[&str] = &["row-kind", "row-kind-column", "on", "merge", "ttl", "worker"];
+#[rustfmt::skip]
+const NOT_FOR_TABLES: &[&str] = &[
+    "row-kind", "row-kind-column", "on", "merge", "delete-if", "update-if", "insert-if", "set", "delete-missing",
+    "match-nulls", "where", "parameter.", "ttl", "worker",
+];
 
 pub struct Declaration {
     /// The arguments as they were written.

@@ -36,6 +36,11 @@ settings! {
         pub older_than: Option<Millis> = "older-than",
         /// The most snapshots to take.
         pub limit: Option<u64> = "limit",
+        /// Refuses an `older-than` that is shorter than the table's `snapshot.time-retained`.
+        pub enforce_retention: bool = "enforce-retention",
+        /// Reports the snapshots and files that would go, and removes nothing. It leaves out partitions, tags and
+        /// consumers that are due.
+        pub dry_run: bool = "dry-run",
         /// When to stop retrying the commit that drops partitions.
         pub timeout: Option<Millis> = "timeout",
         /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
@@ -86,6 +91,9 @@ reports! {
         pub snapshot: Option<u64>,
         /// The partitions that expired.
         pub partitions: Vec<Partition>,
+        /// After a dry run, the paths of the files.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub paths: Option<Vec<String>>,
     }
 
     /// What a rollback did.

@@ -72,9 +72,12 @@ impl Committer {
 
     fn overwrite_identity(&self, settings: Settings) -> Result<Request> {
         let CommitSettings { identity, overwrite, partition, read_snapshot } = settings.parse()?;
-        if overwrite != Some(Overwrite::True) || !partition.is_empty() || read_snapshot.is_some() {
-            let message = "it chooses the rows that an overwrite replaces, so it needs a plain overwrite, \
-                with no scope, `partition` or `read-snapshot`";
+        if !matches!(overwrite, Some(Overwrite::True | Overwrite::Table))
+            || !partition.is_empty()
+            || read_snapshot.is_some()
+        {
+            let message = "`where` chooses the rows that an overwrite replaces, so it needs an overwrite \
+                that is not dynamic, and has no `partition` or `read-snapshot`";
             return Err(Error::invalid(message).for_setting("where"));
         }
         self.identity(identity)

@@ -205,8 +205,12 @@ impl MergeClauses {
         self.in_table(&self.read_by_set())
     }
 
-    /// Whether an expression reads this column of the source.
-    pub(super) fn reads_source(&self, slot: usize) -> bool {
+    /// Whether the source may have this column although the table lacks it: an expression reads it, or no row is made
+    /// of the source's columns, so that nobody could expect to find it stored.
+    pub(super) fn accounts_for(&self, slot: usize) -> bool {
+        if matches!(self.insert_if, When::Never) && (self.set.is_some() || matches!(self.update_if, When::Never)) {
+            return true;
+        }
         let read = [self.delete_if.columns(), self.update_if.columns(), &self.read_by_set()].concat();
         read.contains(&(self.table_width + slot)) || self.insert_if.columns().contains(&slot)
     }

@@ -223,7 +223,7 @@ impl MergeSource {
 
         let is_read = |slot: usize| {
             let mut by_rules = self.computed.all.iter().flat_map(|rule| &rule.reads);
-            self.clauses.merge.as_ref().is_some_and(|merge| merge.reads_source(slot))
+            self.clauses.merge.as_ref().is_some_and(|merge| merge.accounts_for(slot))
                 || by_rules.any(|name| field_named(&self.fields[slot..=slot], name).is_some())
         };
         match (0..self.kept.len()).find(|&slot| self.kept[slot] >= width && !is_read(slot)) {

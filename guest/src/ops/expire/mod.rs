@@ -16,6 +16,7 @@ use self::retention::Retention;
 use self::snapshots::{expire_snapshots, is_due};
 use super::after_commit::follow;
 use crate::base::error::Result;
+use crate::base::features::require;
 use crate::commit::live_writers::is_refusal;
 use crate::commit::publisher::{Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::{iceberg, overwrite};
@@ -32,6 +33,10 @@ pub fn expire(table: &Table, settings: Settings) -> Result<ExpireReport> {
     let retention = Retention::asked(&layout.schema.options, &settings)?;
     let timeout = settings.timeout.map(|Millis(millis)| millis);
     table.main()?.check_no_snapshot_is_lost()?;
+    if settings.dry_run {
+        require!(Merge, for_setting("dry-run"));
+        return snapshots::preview(table, &retention);
+    }
     let is_about_snapshots = settings.keep.is_some() || settings.older_than.is_some() || settings.limit.is_some();
     let occasion = if is_about_snapshots { Occasion::InPassing } else { Occasion::Asked };
     let dropped =

@@ -8,6 +8,8 @@ use crate::model::schema::Options;
 use crate::table::Table;
 use crate::table::read::parse_consumer;
 
+const PREFIX: &str = "consumer/consumer-";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Retention {
     pub fewest: u64,
@@ -51,6 +53,10 @@ impl Retention {
     pub fn asked(options: &Options, settings: &ExpireSettings) -> Result<Self> {
         let own = Self { limit: settings.limit.unwrap_or(u64::MAX), ..Self::of(options)? };
         let (keep, age) = (settings.keep, settings.older_than.map(|Millis(millis)| millis));
+        if settings.enforce_retention && age.is_some_and(|millis| millis < own.millis) {
+            let key = "snapshot.time-retained";
+            return Err(Error::invalid(format!("`{key}` keeps snapshots for longer than that")).for_option(key));
+        }
         match (keep, age, own.longer_changelog) {
             (None, None, _) => Ok(own),
             (Some(0), ..) => Err(Error::invalid("`keep` must be at least 1, since the newest snapshot is the table")),
@@ -75,7 +81,11 @@ pub struct Consumers {
 impl Consumers {
     /// Deletes those that have been silent for `consumer.expiration-time`.
     pub fn read(table: &Table) -> Result<Self> {
-        const PREFIX: &str = "consumer/consumer-";
+        let all = Self::list(table)?;
+        table.storage.delete(&all.expired.iter().map(|id| format!("{PREFIX}{id}")).collect::<Vec<_>>()).map(|()| all)
+    }
+
+    pub fn list(table: &Table) -> Result<Self> {
         let silence = table.schema().options.duration("consumer.expiration-time")?;
         let cutoff = silence.map_or(i64::MIN, |silence| table.platform().now().saturating_sub(silence));
         let mut files = table.storage.list("consumer")?;
@@ -90,7 +100,6 @@ impl Consumers {
                 expired.push(path);
             }
         }
-        table.storage.delete(&expired)?;
         Ok(Self { slowest, expired: expired.iter().map(|path| path[PREFIX.len()..].to_owned()).collect() })
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! The floor's record comes first and names what is to go, so whoever finds it unfinished can finish it.
 
+use std::ops::RangeInclusive;
+
 use lakelet_contract::ExpireReport;
 
 use super::retention::{Consumers, Retention};
@@ -61,6 +63,32 @@ pub fn expire_snapshots(table: &Table, retention: &Retention) -> Result<ExpireRe
     }
 }
 
+/// What `expire_snapshots` would take.
+pub fn preview(table: &Table, retention: &Retention) -> Result<ExpireReport> {
+    let mut run = Run { table, report: ExpireReport { paths: Some(Vec::new()), ..ExpireReport::default() } };
+    let Some(newest) = table.head()?.0 else { return Ok(run.report) };
+    let (first, earlier) = match Expiry::read(table)? {
+        Some((floor, expiry)) => (Some(floor.id), expiry),
+        None => (table.start_of_log(newest.id)?, Expiry::default()),
+    };
+    let Some(first) = first else { return Ok(run.report) };
+    let highest = (newest.id + 1).saturating_sub(retention.fewest).min(first.saturating_add(retention.limit));
+    let snapshots =
+        run.due_and_read(retention, first..=highest, newest.id, Consumers::list(table)?.slowest.as_ref())?;
+    let [_, .., kept] = &snapshots[..] else { return Ok(ExpireReport { earliest: Some(first), ..run.report }) };
+    let (expiry, mut needed) = run.plan(&snapshots, &newest, earlier)?;
+    needed.gather_beside_log(table)?;
+    let (paths, sizes): (Vec<_>, Vec<_>) = expiry.files.into_iter().filter(|(path, _)| !needed.contains(path)).unzip();
+    Ok(ExpireReport {
+        snapshots: kept.id - first,
+        earliest: Some(kept.id),
+        files: paths.len() as u64,
+        bytes: sizes.iter().sum(),
+        paths: Some(paths),
+        ..run.report
+    })
+}
+
 /// Finishes an expiry that crashed, and removes the snapshots that stalled committers left below the floor.
 pub fn finish_expiry(table: &Table) -> Result<()> {
     let mut recorded = table.recorded_floors()?;
@@ -115,20 +143,7 @@ impl Run<'_> {
         let allowed = retention.limit.saturating_sub(self.report.snapshots);
         let highest = (newest.id + 1).saturating_sub(retention.fewest).min(first + allowed.min(MOST_AT_ONCE));
         let highest = highest.min(retention.kept_from);
-        let highest = slowest.map_or(highest, |(next, _)| highest.min(next.saturating_add(1).max(first + 1)));
-        let mut snapshots = self.due(retention, first, highest, newest.id)?;
-        if let Some((next, id)) = slowest.filter(|(next, _)| snapshots.last().is_some_and(|last| *next < last.id)) {
-            snapshots.retain(|snapshot| snapshot.id <= *next);
-            self.report.held_by = Some(id.clone());
-        }
-        // A statement's changes are read from the snapshot before it.
-        if let Some(((next, id), last)) = slowest.zip(snapshots.last())
-            && *next == last.id
-            && Note::of(last)?.is_some_and(|note| note.changes_rows)
-        {
-            self.report.held_by = Some(id.clone());
-            snapshots.pop();
-        }
+        let snapshots = self.due_and_read(retention, first..=highest, newest.id, slowest)?;
         let [expiring @ .., kept] = &snapshots[..] else { return Ok(false) };
         if expiring.is_empty() {
             return Ok(false);
@@ -158,6 +173,32 @@ impl Run<'_> {
             table.storage.delete(&kept)?;
         }
         Ok(expiring.len() as u64 == MOST_AT_ONCE)
+    }
+
+    /// Like `due`, but it stops at the first snapshot that a consumer has yet to read.
+    fn due_and_read(
+        &mut self,
+        retention: &Retention,
+        ids: RangeInclusive<u64>,
+        newest: u64,
+        slowest: Option<&(u64, String)>,
+    ) -> Result<Vec<Snapshot>> {
+        let (first, highest) = ids.into_inner();
+        let highest = slowest.map_or(highest, |(next, _)| highest.min(next.saturating_add(1).max(first + 1)));
+        let mut snapshots = self.due(retention, first, highest, newest)?;
+        if let Some((next, id)) = slowest.filter(|(next, _)| snapshots.last().is_some_and(|last| *next < last.id)) {
+            snapshots.retain(|snapshot| snapshot.id <= *next);
+            self.report.held_by = Some(id.clone());
+        }
+        // A statement's changes are read from the snapshot before it.
+        if let Some(((next, id), last)) = slowest.zip(snapshots.last())
+            && *next == last.id
+            && Note::of(last)?.is_some_and(|note| note.changes_rows)
+        {
+            self.report.held_by = Some(id.clone());
+            snapshots.pop();
+        }
+        Ok(snapshots)
     }
 
     /// The snapshots that are due from `first` on, and then the one that stays.

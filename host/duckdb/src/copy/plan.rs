@@ -76,6 +76,10 @@ impl Plan {
         if on.is_some() && !merges_rows {
             return Err(Failure::invalid("MERGE_ON needs MODE 'merge'"));
         }
+        if writer.get("where").is_some() && !merges_rows && (mode.as_deref() != Some("overwrite") || !commit.is_empty())
+        {
+            return Err(Failure::invalid("WHERE needs MODE 'merge', or MODE 'overwrite' without PARTITION"));
+        }
         match (mode.as_deref().unwrap_or("append"), commit.is_empty()) {
             ("append", true) => {}
             ("merge", true) => match on {

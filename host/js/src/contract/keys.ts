@@ -19,6 +19,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["deleteIf", ["delete-if", "value"]],
   ["deleteMissing", ["delete-missing", "value"]],
   ["dryRun", ["dry-run", "value"]],
+  ["enforceRetention", ["enforce-retention", "value"]],
   ["expire", ["expire", "value"]],
   ["folder", ["folder", "value"]],
   ["format", ["format", "value"]],

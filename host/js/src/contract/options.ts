@@ -386,6 +386,13 @@ export interface ExpireOptions {
   olderThan?: Duration;
   /** The most snapshots to take. */
   limit?: number;
+  /** Refuses an `older-than` that is shorter than the table's `snapshot.time-retained`. */
+  enforceRetention?: boolean;
+  /**
+   * Reports the snapshots and files that would go, and removes nothing. It leaves out partitions, tags and
+   * consumers that are due.
+   */
+  dryRun?: boolean;
   /** When to stop retrying the commit that drops partitions. */
   timeout?: Duration;
   /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */

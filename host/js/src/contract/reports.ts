@@ -462,6 +462,8 @@ export interface ExpireReport {
   snapshot: number | null;
   /** The partitions that expired. */
   partitions: Record<string, string | null>[];
+  /** After a dry run, the paths of the files. */
+  paths?: string[];
 }
 
 /** What a rollback did. */

@@ -48,6 +48,10 @@ fn quiet(report: impl ToString) -> Result<Answer> {
     Ok((report.to_string(), Vec::new()))
 }
 
+fn committed(report: Report) -> Result<Answer> {
+    Ok((report.to_string(), report.warnings()))
+}
+
 fn altered(report: &Report<AlterReport>) -> Answer {
     let failure = report.compaction.as_ref().and_then(Step::error);
     let failure = failure.map(|error| format!("the schema has changed, but the compaction after it failed: {error}"));
@@ -60,8 +64,7 @@ fn merge_schema(table: &Table, mut arguments: Arguments) -> Result<Answer> {
 }
 
 fn truncate(table: &Table, mut arguments: Arguments) -> Result<Answer> {
-    let report = table.committer(&arguments.take_committer())?.truncate(&arguments.settings())?;
-    Ok((report.to_string(), report.warnings()))
+    committed(table.committer(&arguments.take_committer())?.truncate(&arguments.settings())?)
 }
 
 fn last_identifier(table: &Table, arguments: Arguments) -> Result<Answer> {

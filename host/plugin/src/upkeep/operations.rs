@@ -1,10 +1,10 @@
 // `make contract` writes this file from guest/contract/src/calls. Do not edit it.
 
-use super::{Call, quiet};
+use super::{Call, committed, quiet};
 
 pub const OPERATIONS: &[(&str, Call)] = &[
-    ("delete-where", |table, given| quiet(table.delete_where(&given.settings())?)),
-    ("update", |table, given| quiet(table.update(&given.settings())?)),
+    ("delete-where", |table, given| committed(table.delete_where(&given.settings())?)),
+    ("update", |table, given| committed(table.update(&given.settings())?)),
     ("log", |table, given| quiet(table.log(&given.settings())?)),
     ("files", |table, given| quiet(table.files(&given.settings())?)),
     ("verify", |table, given| quiet(table.verify(&given.settings())?)),

@@ -72,8 +72,9 @@ pub fn plugins() -> String {
     let rows = all().map(|it| {
         let (binding, name) = (it.if_extra("mut ", ""), it.if_extra("&given.require(\"name\")?, ", ""));
         let call = format!("table.{}({name}&given.settings())?", it.snake_case());
-        format!("    (\"{}\", |table, {binding}given| quiet({call})),\n", it.name)
+        let answer = if it.report == "CommitReport" { "committed" } else { "quiet" };
+        format!("    (\"{}\", |table, {binding}given| {answer}({call})),\n", it.name)
     });
-    let imports = "use super::{Call, quiet};";
+    let imports = "use super::{Call, committed, quiet};";
     format!("// {NOTICE}\n\n{imports}\n\npub const OPERATIONS: &[(&str, Call)] = &[\n{}];\n", rows.collect::<String>())
 }

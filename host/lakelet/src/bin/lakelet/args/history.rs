@@ -38,6 +38,9 @@ pub struct Expire {
     /// Remove at most N snapshots
     #[arg(long, value_name = "N")]
     pub limit: Option<u64>,
+    /// Say how many snapshots and files would go, and remove nothing
+    #[arg(long)]
+    pub dry_run: bool,
     /// When to stop retrying the commit that drops expired partitions
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub commit_timeout: Option<Millis>,

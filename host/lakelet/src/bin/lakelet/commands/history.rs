@@ -16,16 +16,25 @@ use crate::terminal::grid::grid;
 use crate::terminal::text::{count, files_and_size, grouped, or_empty, printable, time};
 
 pub fn expire(args: &Expire, context: &Context) -> Result<Outcome> {
-    let Expire { keep, older_than, limit, commit_timeout: timeout, .. } = *args;
+    let Expire { keep, older_than, limit, dry_run, commit_timeout: timeout, .. } = *args;
     let LiveWriter { beside_live_writer } = args.live_writer;
-    let settings = ExpireSettings { keep, older_than, limit, timeout, beside_live_writer }.into();
+    let settings =
+        ExpireSettings { keep, older_than, limit, enforce_retention: false, dry_run, timeout, beside_live_writer }
+            .into();
     let report =
         to_change(&args.target.table, "expiring", context)?.expire(&settings).map_err(|error| match error.kind() {
             ErrorKind::Cancelled => Failure::new(error.kind(), "interrupted; run the same command again to finish"),
             _ => error.into(),
         })?;
     Ok(Outcome::new(&report, |report| {
-        let done = expiry_summary(report).unwrap_or_else(|| "Nothing to expire.".to_owned());
+        let done = match expiry_summary(report) {
+            None => "Nothing to expire.".to_owned(),
+            Some(_) if dry_run => {
+                let files = files_and_size(report.files, report.bytes);
+                format!("Would expire {}, and remove {files}.", count(report.snapshots, "snapshot"))
+            }
+            Some(done) => done,
+        };
         match &report.held_by {
             None => done,
             Some(id) => format!("{done} The consumer `{}` holds further snapshots back.", printable(id)),
