@@ -23,7 +23,8 @@ from harness.tools import built_plugin
 SEEDS = int(os.environ.get("LAKELET_PUSHDOWN_SEEDS", "80"))
 SCHEMA = (
     "id BIGINT NOT NULL, p INT NOT NULL, n SMALLINT, x DOUBLE, f FLOAT, d DECIMAL(9, 2), s STRING, "
-    "c CHAR(2), day DATE, t TIMESTAMP(3), z TIMESTAMP_LTZ(9), b BOOLEAN, y BYTES"
+    "c CHAR(2), day DATE, t TIMESTAMP(3), z TIMESTAMP_LTZ(9), b BOOLEAN, y BYTES, "
+    "w TIMESTAMP_LTZ(6)"
 )
 TEXTS = ["", " ", "05", "5", "10", "!", "a", "A", "a ", "a%b", "a_", "é", "Ā", "x' OR true"]
 FLOATS = [0.0, -0.0, 0.1, 1.5, -2.25, float("nan"), float("inf")]
@@ -54,6 +55,7 @@ def rows(era):
             "day": column(lambda n: date(2024, 3, 1) + timedelta(n)),
             "t": column(moment),
             "z": column(lambda n: moment(n).replace(tzinfo=UTC)),
+            "w": column(lambda n: moment(n).replace(tzinfo=UTC)),
             "b": column(lambda n: n > 6),
             "y": column(lambda n: bytes([n * 15] * (n % 3))),
         }
@@ -129,6 +131,7 @@ def duckdb_constants(chance):
     found["day"] = [found["day"][0], *typed[:2], "DATE 'infinity'", "DATE '0044-03-15 (BC)'"]
     found["t"] = [*found["t"], *typed[:2], "DATE '2024-03-10'", "TIMESTAMP '-infinity'"]
     found["z"] = [*found["z"][:3], "'2024-03-10 00:00:00.000000001+00'"]
+    found["w"] = [*found["z"][:3], typed[1]]
     found["id"].pop(2)
     casts = {"d::DECIMAL(9, 0)": ["1"], "TRY_CAST(n AS DECIMAL(1, 0))": ["5"], "d::INT": ["1"]}
     for column in "xf":
@@ -197,7 +200,7 @@ def test_duckdb_reads_only_the_files_that_may_match(thinned):
     with closing(connect_duckdb()) as db:
         db.execute("SET TimeZone = 'UTC'")
         source = f"SELECT count(id) FROM lakelet_scan({quoted(thinned)})"
-        for text in [*SKIPPING, "z < '2024-03-09 13:00:00+01'", "id = 1 OR t::DATE = '2024-03-09'"]:
+        for text in [*SKIPPING, "w < '2024-03-09 13:00:00+01'", "id = 1 OR t::DATE = '2024-03-09'"]:
             assert db.execute(f"{source} WHERE {text}").fetchone()[0] > 0, text
         db.execute(f"PREPARE lookup AS {source} WHERE id = $1")
         for id in 1, 2:
