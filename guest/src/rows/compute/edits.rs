@@ -21,9 +21,10 @@ pub fn with_stored_rules(schema: &Schema, mut sets: Vec<Assignment>) -> Result<V
         if given.is_none() && inputs.iter().all(|(_, set)| set.is_none()) {
             continue;
         }
-        let mut reads: Vec<_> = inputs.iter().filter(|(_, set)| set.is_none()).map(|(place, _)| *place).collect();
+        let unchanged = inputs.iter().filter(|(_, set)| set.is_none());
+        let mut reads: Vec<_> = unchanged.map(|&(it, _)| (it, schema.fields[it].data_type.kind.clone())).collect();
         let used = inputs.iter().filter_map(|(_, set)| set.as_ref()).chain(&given);
-        reads.extend(used.flat_map(|set| set.expression.columns()));
+        reads.extend(used.flat_map(|set| set.expression.typed_columns()));
         let (formula, target) = (Formula::new(&rule, &rule.inputs(&schema.fields), 0)?, schema.fields[place].clone());
         let (origin, text) = (rule.origin(), rule.text.clone());
         let compute = move |rows: usize, column: ColumnAt| {

@@ -132,6 +132,16 @@ impl Expression {
         &self.columns
     }
 
+    /// Those places with their types, in no order and perhaps repeated.
+    pub fn typed_columns(&self) -> Vec<(usize, TypeKind)> {
+        let (mut columns, mut unseen) = (Vec::new(), vec![&self.tree]);
+        while let Some(node) = unseen.pop() {
+            columns.extend(if let Op::Column(place) = node.op { Some((place, node.kind.clone())) } else { None });
+            unseen.extend(&node.operands);
+        }
+        columns
+    }
+
     /// Whether it calls `now()` or the like.
     pub fn reads_clock(&self) -> bool {
         self.reads_clock
@@ -198,20 +208,20 @@ impl Assignment {
         Ok(assignment)
     }
 
-    /// One that is computed by other means from the columns at `reads`. Errors name the setting and its text.
+    /// One that is computed by other means from the columns `reads`. Errors name the setting and its text.
     pub fn computed(
         (setting, text): (&str, &str),
-        mut reads: Vec<usize>,
+        mut reads: Vec<(usize, TypeKind)>,
         compute: Computation,
         place: usize,
         field: &Field,
     ) -> Result<Self> {
         require!(Expressions);
-        reads.sort_unstable();
+        reads.sort_unstable_by_key(|(place, _)| *place);
         reads.dedup();
-        let (columns, kind): (Rc<[usize]>, _) = (reads.into(), &field.data_type.kind);
-        // Only the kernel looks at the operands, so their types do not matter.
-        let operands = columns.iter().map(|&place| Node::tree(Op::Column(place), Vec::new(), kind.clone())).collect();
+        let (columns, kind): (Rc<[usize]>, _) =
+            (reads.iter().map(|(place, _)| *place).collect(), &field.data_type.kind);
+        let operands = reads.into_iter().map(|(place, kind)| Node::tree(Op::Column(place), Vec::new(), kind)).collect();
         let places = columns.clone();
         let kernel = move |operands: &[Values], rows| {
             compute(rows, &|place| operands[places.partition_point(|&it| it < place)].array.clone())

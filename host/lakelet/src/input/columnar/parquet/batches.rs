@@ -65,7 +65,8 @@ impl Batches {
                 Err(_) if reader.groups.is_too_heavy() => {
                     // Only the row group at hand is slowed down.
                     let group = range.clone().rfind(|&group| self.start_of(group) <= self.given).unwrap_or(range.start);
-                    reader = self.open(group..group + 1, batch_rows.div_ceil(8))?;
+                    let excess = reader.groups.weight.load(Ordering::Relaxed) / BATCH_BYTES;
+                    reader = self.open(group..group + 1, batch_rows / excess)?;
                 }
                 Err(error) => return Err(error),
                 Ok(Some(batch)) if reader.position > self.given => {
@@ -207,7 +208,7 @@ struct Pages {
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> Decoded<Option<Page>> {
         let Some(page) = self.pages.get_next_page()? else { return Ok(None) };
-        self.groups.weight.fetch_add(self.scale.weigh(&page).min(2 * HEAVIEST_BATCH), Ordering::Relaxed);
+        self.groups.weight.fetch_add(self.scale.weigh(&page).min(usize::MAX / 4), Ordering::Relaxed);
         if self.groups.is_too_heavy() {
             return Err(ParquetError::General("the batch is too heavy".to_owned()));
         }
