@@ -104,6 +104,17 @@ def test_each_statement_gives_the_models_rows_and_changes(lakelet, java, readers
     readers.expect(table, model, by=BOTH)
 
 
+def test_clean_knows_the_name_of_a_copy(lakelet, table):
+    create(lakelet, table, {})
+    lakelet.write(table, stored(0, 3))
+    lakelet("delete", table, "--where=id = 0")
+    [copy] = [path for path in table.objects() if "-0f-" in path]
+    stray = Path(table.root, copy.replace("-0.", "-1."))
+    stray.write_bytes(b"left by a crash")
+    lakelet("clean", table, "--older-than=0")
+    assert (stray.exists(), lakelet.rows(table)) == (False, stored(3))
+
+
 @pytest.mark.parametrize("options", [{}, VECTORS], ids=["copying", "masking"])
 def test_whole_partitions_and_files_go_unread(lakelet, table, options):
     create(lakelet, table, options)

@@ -15,7 +15,8 @@ use crate::format::manifest::Entry;
 use crate::model::schema::{Layout, row_id_field};
 use crate::table::{Deletions, Span, Table};
 
-const MARK: &str = "-of-";
+/// Hexadecimal, since `clean` knows a data file by a name that has only such counters.
+const MARK: &str = "-0f-";
 const MARK_LENGTH: usize = MARK.len() + 8;
 
 /// A part of the name of each file that takes the place of this one, or lies over it.
