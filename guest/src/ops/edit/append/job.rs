@@ -37,8 +37,9 @@ pub struct Slice {
     pub deleted: Vector,
     #[serde(with = "vector")]
     pub updated: Vector,
-    /// The paths of its `Pairs` in scratch space.
+    /// Batches in scratch space: of the joined positions, each with the number of its source row.
     pub pairs: Vec<String>,
+    /// Likewise, of those source rows.
     pub values: Vec<String>,
 }
 

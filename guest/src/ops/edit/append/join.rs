@@ -44,12 +44,6 @@ pub struct Join<'a> {
     pub bytes: u64,
 }
 
-/// For each slice, the positions that are matched, each with the number of its source row; and those source rows.
-pub struct Pairs {
-    pub pairs: Bins,
-    pub values: Bins,
-}
-
 struct HashTable {
     converter: RowConverter,
     keys: Rows,
@@ -90,8 +84,8 @@ impl<'a> Join<'a> {
         Ok(join)
     }
 
-    /// Notes in the works and their slices what is matched.
-    pub fn run(&self, context: &Context, works: &mut [Work]) -> Result<Pairs> {
+    /// Notes in the works and their slices what is matched. The slices' paths are good while the bins last.
+    pub fn run(&self, context: &Context, works: &mut [Work]) -> Result<[Bins; 2]> {
         let count = works.iter().map(|work| work.slices.len()).sum();
         let bins = |count| Bins::new(&context.scratch, count, context.memory / 8);
         let (mut pairs, mut found) = (bins(count), vec![(Vector::new(), Vector::new()); count]);
@@ -133,7 +127,7 @@ impl<'a> Join<'a> {
                 outcome.sources |= sources;
             }
         }
-        Ok(Pairs { pairs, values })
+        Ok([pairs, values])
     }
 
     /// Gives the number of the source row that matches, and adds to `sources` all that have its key.

@@ -95,7 +95,10 @@ impl<'a> SpanFiles<'a> {
     /// `places` may be none, and may repeat.
     pub fn read(&mut self, places: &[usize], positions: &Vector) -> Result<SpanRows> {
         let (fields, span) = (self.layout.fields(), self.span);
-        let wanted = runs(positions.iter().map(|position| position..position + 1), 1);
+        let wanted = match positions.min().zip(positions.max()) {
+            Some((first, last)) if last - first + 1 == positions.len() => std::iter::once(first..last + 1).collect(),
+            _ => runs(positions.iter().map(|position| position..position + 1), 1),
+        };
         // Lineage is counted from a row's position.
         let has_lineage = places.iter().any(|&place| fields[place].id >= row_id_field().id);
         let unread = runs(wanted.iter().cloned(), if has_lineage { u64::MAX } else { LEAST_GAP });
