@@ -40,6 +40,7 @@ pub fn commit(observer: &Process) -> Result<()> {
         total_record_count: parent.total_record_count,
         delta_record_count: Some(0),
         index_manifest: parent.index_manifest,
+        next_row_id: parent.next_row_id,
         ..Snapshot::default()
     };
     let mut world = observer.world();

@@ -16,7 +16,8 @@ fn records(mut reader: Reader) -> Result<Vec<(Row, Value)>> {
     let mut rows = Vec::new();
     while let Some(lines) = reader.next_chunk()? {
         for row in serde_json::Deserializer::from_slice(&lines).into_iter::<Value>().map(|row| row.unwrap()) {
-            rows.push((["p", "k", "v"].map(|name| row[name].as_i64().unwrap()).into(), row["_kind"].clone()));
+            // A delete may have no value, and no row of the model has this one.
+            rows.push((["p", "k", "v"].map(|name| row[name].as_i64().unwrap_or(-1)).into(), row["_kind"].clone()));
         }
     }
     Ok(rows)

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use lakelet_contract::Settings;
 use lakelet_guest::format::snapshot::{LATEST_HINT, numbered};
+use lakelet_guest::model::schema::{EngineOptions, Producer};
 use lakelet_guest::model::types::parse_columns;
 use lakelet_guest::ops::{self, compact};
 use lakelet_guest::table::Table;
@@ -204,7 +205,9 @@ fn judge(observer: &Process, shape: Shape) -> Outcome<Vec<(u64, Vec<Row>)>> {
     drop(world);
 
     table.forget_manifests();
-    let mut shown = Vec::new();
+    let producer = EngineOptions::new(&table.schema())?.producer;
+    let has_no_changelog = shape.engine != Engine::Append && producer == Producer::None;
+    let (mut shown, mut drops_partitions) = (Vec::new(), false);
     for (id, snapshot) in (earliest..).zip(table.snapshots(earliest..=newest)?) {
         let snapshot = snapshot.ok_or(format!("snapshot {id} is gone"))?;
         match (read(&table, id)?, &model.states[id as usize]) {
@@ -215,6 +218,8 @@ fn judge(observer: &Process, shape: Shape) -> Outcome<Vec<(u64, Vec<Row>)>> {
             _ if id == newest => return Err("rows are hidden after a full compaction".into()),
             _ => {}
         }
+        // On a key table without a changelog, a statement that takes whole partitions is an overwrite.
+        drops_partitions |= snapshot.commit_kind == "OVERWRITE" && has_no_changelog;
         let is_barrier = Note::of(&snapshot)?.is_some_and(|note| note.void.is_some());
         observer.world().count("barriers", is_barrier.into());
         needed.extend(Note::of(&snapshot)?.unwrap_or_default().ledger.file_names().map(|name| keys::path(name)));
@@ -223,7 +228,7 @@ fn judge(observer: &Process, shape: Shape) -> Outcome<Vec<(u64, Vec<Row>)>> {
     observer.world().count("snapshots checked", shown.len() as u64);
     // A key that returns to a partition may get another bucket, and a stream has no order between those.
     let is_ordered = shape.buckets != Buckets::CrossPartition || table.schema().options.growth()?.target_rows > 2;
-    if !shape.overwrites && !shape.expires && is_ordered {
+    if !shape.overwrites && !shape.expires && !drops_partitions && is_ordered {
         let (rows, expected) = (replay_changes(&table, shape.engine)??, &model.states[newest as usize]);
         if rows != *expected {
             return Err(format!("the changes add up to {rows:?}, and the model holds {expected:?}").into());
