@@ -69,12 +69,16 @@ impl Store for Hooked {
     }
 }
 
+fn write_once(table: &TestTable, rows: &str) {
+    table.committer("user=job").commit_writer(&mut table.begin(rows), settings("identifier=1")).unwrap();
+}
+
 /// Only the first of the key 2's versions matches.
 fn stocked(definition: &str) -> (MemoryStore, TestTable) {
     let (store, columns) = (MemoryStore::default(), parse_columns("k INT, v STRING").unwrap());
     let storage = Storage::new(Rc::new(store.clone()), Rc::new(Clock::default()));
     let table = TestTable(Table::create(storage, columns, settings(&format!("{PLAIN} {definition}"))).unwrap());
-    table.commit(&mut table.begin(r#"1,"a"; 2,"old@secret""#), "user=job identifier=1").unwrap();
+    write_once(&table, r#"1,"a"; 2,"old@secret""#);
     table.write(if table.0.schema().has_key() { r#"2,"new@secret"; 3,"c""# } else { r#"3,"c""# });
     table.compact("full=true");
     (store, table)
@@ -100,7 +104,7 @@ fn assert_erased(table: &TestTable, rows: &[&str], case: &str) {
     assert_eq!(found, rows, "{case}");
     assert_eq!(verify(&table.0, Settings::default()).unwrap().problems, [], "{case}");
     let newest = table.snapshot();
-    table.commit(&mut table.begin(r#"9,"again""#), "user=job identifier=1").unwrap();
+    write_once(&table, r#"9,"again""#);
     assert_eq!(table.snapshot(), newest, "{case}: the identifier was forgotten");
 }
 
