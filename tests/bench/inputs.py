@@ -53,6 +53,12 @@ class Inputs:
         """The start of lineitem, cut into small files."""
         return sorted(self._derived(f"slices-{files}-of-{rows}", "slices", files, rows).iterdir())
 
+    def shaped(self, shape: str, rows: int) -> Path:
+        """One of the shapes in jobs/shapes.py."""
+        return self._kept(
+            f"{shape}.parquet", lambda target: job("shapes", shape, target, str(rows))
+        )
+
     def wide(self) -> Path:
         rows = str(round(WIDE_ROWS * self.scale))
         return self._kept("wide.parquet", lambda target: job("wide", target, rows))

@@ -4,7 +4,18 @@ from collections.abc import Callable
 
 from bench.contest import Setting
 from bench.report import Report
-from bench.sections import budget, commits, loads, overheads, s3, small, statements, stream, updates
+from bench.sections import (
+    budget,
+    commits,
+    loads,
+    overheads,
+    s3,
+    shapes,
+    small,
+    statements,
+    stream,
+    updates,
+)
 
 SECTIONS: dict[str, Callable[[Setting], Report]] = {
     "append": loads.append,
@@ -27,6 +38,7 @@ SECTIONS: dict[str, Callable[[Setting], Report]] = {
     "memory": budget.memory,
     "ceiling": budget.ceiling,
     "partitions": budget.partitions,
+    "shapes": shapes.shapes,
     "buckets": overheads.buckets,
     "latency": s3.latency,
     "throttled": s3.throttled,
