@@ -27,3 +27,15 @@ it("repairs nothing in a sound table", async (t) => {
   await table.write([{ id: 1, v: "a" }]);
   assert.equal((await table.repair()).snapshot, null);
 });
+
+it("updates, deletes, merges and overwrites by conditions", async (t) => {
+  const table = await tableFor(t);
+  await table.write([1, 2, 3, 4].map((id) => ({ id, v: "a" })));
+  await table.update({ set: "v = $v", where: "id = 2", parameters: { v: "it's" } });
+  assert.equal((await table.deleteWhere({ where: "id = 1" })).merge.deleted, 1);
+  await table.write([{ id: 3, rank: 2 }], { on: ["id"], deleteIf: "source.rank > 1" });
+  await table.write([{ id: 5, v: "b" }], { overwrite: true, where: "id > 3" });
+  await assert.rejects(table.deleteWhere(), /truncate/);
+  const rows = (await collect(table.scan())).map(({ id, v }) => `${id} ${v}`);
+  assert.deepEqual(rows.sort(), ["2 it's", "5 b"]);
+});

@@ -28,7 +28,7 @@ pub fn update(Update { set, edit }: &Update, context: &Context) -> Result<Outcom
 
 pub fn delete(args: &Edit, context: &Context) -> Result<Outcome> {
     if args.filter.condition.is_none() {
-        return Err(Failure::usage("delete needs --where").hint("to remove all rows, use `lakelet truncate`"));
+        return Err(Failure::usage("delete needs --where; to remove all rows, use `lakelet truncate`"));
     }
     run(args, "deleting", context, |table| table.delete_where(&args.settings().into()))
 }
