@@ -125,7 +125,7 @@ def test_deletes_overwrites_and_history(lakelet, readers, table):
     own.alter(("add-column", "n INT"), ("rename-column", "n", "m"), ("set", "write-only", True))
     own.rescale(2)
     own.expire(keep=1)
-    assert (own.vacuum(0), own.verify()["ok"]) == ([], True)
+    assert (own.vacuum(0, enforce_retention_duration=False), own.verify()["ok"]) == ([], True)
     readers.expect(table, [{"id": 1, "day": str(day), "m": None} for day in days], by=["java"])
 
 

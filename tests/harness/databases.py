@@ -43,6 +43,8 @@ def host_errors() -> Iterator[None]:
 def duckdb_literal(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ", ".join(f"{quoted(k)}: {duckdb_literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(duckdb_literal, value)) + "]"
     return quoted(value)
 
 
