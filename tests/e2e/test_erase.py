@@ -13,6 +13,7 @@ from pyarrow import orc, parquet
 from pyiceberg.table import StaticTable
 
 from harness import metadata
+from harness.jobs import Job
 from harness.readers import assert_same_rows
 from harness.samples import POSTPONING
 from harness.tables import Definition
@@ -113,7 +114,8 @@ def stopped(lakelet, table, *flags):
     before = contents(table)
     obstacles = lakelet.json("erase", table, WHERE, "--dry-run", *flags)["obstacles"]
     error = lakelet.error("erase", table, WHERE, "--wait=0s", *flags, status=3)
-    assert all(each["message"] in error["message"] for each in obstacles)
+    # A job's message goes on with its age, and with a setting that an error spells as a flag.
+    assert all(each["message"].split(" (")[0] in error["message"] for each in obstacles)
     assert contents(table) == before
     return obstacles
 
@@ -387,3 +389,49 @@ def test_beside_other_writers(lakelet, readers, table):
         list(writes)
     assert traces(table) == []
     readers.expect(table, others(*range(8), note="new") + others(*range(8, 12)), by=BY)
+
+
+def test_a_streaming_job_stops_it(lakelet, java, table):
+    lakelet.create(table, keyed())
+    with Job(java, table) as job:
+        job.write([person(), *others(1)])
+        [obstacle] = stopped(lakelet, table)
+        assert (obstacle["kind"], job.user in obstacle["message"]) == ("job", True)
+    erase(lakelet, table, "--beside-live-writer")
+
+
+@pytest.mark.parametrize("kind", ["append", "append with vectors", "input", "lookup"])
+def test_consumers_learn_of_it_by_a_delete_before(lakelet, readers, table, kind):
+    lakelet.create(table, KINDS[kind])
+    lakelet.write(table, [person(), *others(1)])
+    lakelet.changes(table, "--consumer=copy")
+    lakelet.run("delete", table, WHERE)
+    assert [each["kind"] for each in stopped(lakelet, table)] == ["consumer"]
+    [change] = lakelet.changes(table, "--consumer=copy")
+    assert (change["_kind"], change["id"]) == ("-D", ID)
+    erase(lakelet, table, "--wait=0s")
+    assert lakelet.changes(table, "--consumer=copy") == []
+    readers.expect(table, others(1), by=BY)
+
+
+def test_iceberg_metadata_that_java_wrote(lakelet, java, table):
+    lakelet.create(table, appending(ICEBERG))
+    for rows in [[person(), *others(1)], others(2)]:
+        java.write(table, rows)
+    assert any(path.startswith("metadata/") for path in traces(table))
+    newest = f"{table}/metadata/v{erase(lakelet, table)['snapshot']}.metadata.json"
+    assert_same_rows(StaticTable.from_metadata(newest).scan().to_arrow().to_pylist(), others(1, 2))
+
+
+@pytest.mark.parametrize("kind", ["vectors", "evolving"])
+def test_rows_all_over_a_large_file(lakelet, table, kind):
+    lakelet.create(table, KINDS[kind])
+    rows = others(*range(40_000))
+    marked = [row | {"email": EMAIL} for row in rows[::8192]]
+    kept = [row for number, row in enumerate(rows) if number % 8192]
+    rows[::8192] = marked
+    lakelet.write(table, rows)
+    lakelet.run("delete", table, "--where=id = 'k39999'")
+    assert lakelet.json("erase", table, WHERE)["rows"] == len(marked)
+    assert sorted(lakelet.scan(table)["id"].to_pylist()) == sorted(row["id"] for row in kept[:-1])
+    assert traces(table) == []
