@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use arrow_array::{ArrayRef, RecordBatch, new_null_array};
-use roaring::RoaringBitmap;
+use arrow_array::{ArrayRef, RecordBatch};
 use serde_json::value::RawValue;
 
 use super::clauses::{ClauseText, Clauses, with_nulls};
 use super::matching::Matching;
 use crate::base::error::{Error, Result};
-use crate::format::bucket;
 use crate::model::schema::{DATA_EVOLUTION, EngineOptions, Layout};
 use crate::model::types::{Field, MAX_LENGTH, TypeKind, arrow_schema, fields_from_arrow};
 use crate::rows::compute::{Rules, field_named};
@@ -36,9 +34,6 @@ pub struct MergeSource {
     kept: Vec<usize>,
     /// The places of the input's columns in `known`, once there is a row.
     given: Option<Vec<usize>>,
-    /// Of the keys, unless they are too many to hold.
-    pub hashes: Option<RoaringBitmap>,
-    most_hashes: u64,
     /// Of ROW members alone, since a merge keeps the columns that it lacks. Whole once the input has ended.
     pub gaps: Gaps,
     finder: GapFinder,
@@ -72,8 +67,6 @@ impl MergeSource {
             batches: SpilledBatches::new(&workspace.scratch_or_memory(table)),
             rows: 0,
             given: None,
-            hashes: Some(RoaringBitmap::new()),
-            most_hashes: workspace.own_memory() / 32,
             gaps: Gaps { are_meant: writer.allows_gaps(), is_blank: true, ..Gaps::default() },
             finder: GapFinder::new(layout)?,
             computed: writer.computed(),
@@ -82,20 +75,6 @@ impl MergeSource {
 
     pub fn fields(&self) -> &[Field] {
         &self.fields
-    }
-
-    pub fn may_have(&self, hash: i32) -> bool {
-        self.hashes.as_ref().is_none_or(|hashes| hashes.contains(hash as u32))
-    }
-
-    /// One of `batches` as the table's columns. Those that are not kept are null.
-    pub fn in_table_order(&self, batch: usize) -> Result<Vec<ArrayRef>> {
-        let kept = self.batches.get(batch)?;
-        let column = |(place, field): (usize, &Field)| match self.places.iter().position(|&one| one == place) {
-            Some(slot) => kept[slot].clone(),
-            None => new_null_array(&field.data_type.kind.arrow_type(), kept[0].len()),
-        };
-        Ok(self.layout.fields().iter().enumerate().map(column).collect())
     }
 
     /// The table's columns for rows that match none, from those in `fields`. The others get their defaults.
@@ -188,12 +167,6 @@ impl MergeSource {
         let columns: Vec<_> = self.kept.iter().filter_map(column).collect();
         self.gaps.is_blank = false;
         self.rows += columns[0].len() as u64;
-        self.hashes.take_if(|_| self.rows > self.most_hashes);
-        if let Some(hashes) = &mut self.hashes {
-            let (types, places): (Vec<_>, Vec<_>) =
-                self.fields.iter().map(|it| it.data_type.kind.clone()).zip(0..self.keys).unzip();
-            hashes.extend(bucket::hashes(&types, &columns, &places)?.into_iter().map(|hash| hash as u32));
-        }
         self.batches.put(columns).map(drop)
     }
 
