@@ -1,4 +1,4 @@
-"""Deletes, updates, merges with clauses and overwrites by a condition, on tables with a primary key."""
+"""Deletes, updates, merges with clauses and overwrites by a condition, on key tables."""
 
 import threading
 
@@ -206,3 +206,18 @@ def test_more_rows_than_memory_holds_in_a_file_that_jobs_share(lakelet, table):
     assert moved["m"].to_pylist() == [*ids[::50]]
     assert moved["id"].to_pylist() == [-id - 1 for id in ids[::50]]
     assert lakelet.scan(table, "--columns=id").num_rows == len(ids)
+
+
+@pytest.mark.parametrize("format", ["parquet", "orc", "avro"])
+def test_a_file_that_is_older_than_the_columns_of_a_statement(lakelet, table, format):
+    lakelet.create(table, Definition("id INT", "id", "", {"file.format": format}))
+    lakelet.write(table, [{"id": id} for id in range(3)])
+    for column in "a INT", "b INT":
+        lakelet("alter", table, "add-column", column)
+    assert run(lakelet, "update", table, "--set=a = 1", "--where=id = 0") == (1, 0, 0)
+    assert run(lakelet, "delete", table, "--where=a IS NULL AND id = 1") == (0, 0, 1)
+    lakelet.compact(table)
+    lakelet("alter", table, "add-column", "c INT")
+    assert run(lakelet, "update", table, "--set=b = 2", "--where=coalesce(c, 0) = 0") == (2, 0, 0)
+    rows = [{"id": id, "a": a, "b": 2, "c": None} for id, a in [(0, 1), (2, None)]]
+    assert_same_rows(lakelet.rows(table), rows)

@@ -11,7 +11,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Int8Type, Int64Type};
 use arrow_array::{ArrayRef, Int8Array, Int32Array, UInt32Array};
 use arrow_row::Rows;
-use arrow_select::take::{take, take_arrays};
+use arrow_select::take::take_arrays;
 
 use super::cursor::{Cursor, POSITION_BITS};
 use super::sections::Section;
@@ -19,15 +19,16 @@ use super::sought::Span;
 use super::spool::Spool;
 use crate::base::error::{Error, Result};
 use crate::base::ranges::joined;
-use crate::format::data::StoredFile;
+use crate::format::data::{StoredFile, kind_field};
 use crate::format::manifest::Entry;
 use crate::model::datum::Cells;
 use crate::model::schema::Layout;
-use crate::model::types::TypeKind;
+use crate::model::types::{Field, TypeKind};
 use crate::rows::convert::without_row;
-use crate::rows::sort_merge::{Merger, SortMerge, retracts};
+use crate::rows::sort_merge::{INSERT, Merger, SortMerge, gather, retracts};
 use crate::table::read::{BATCH_BYTES, FileRows, Filter, Opened, Projection, sorted_runs};
 use crate::table::{Deletions, Table};
+use crate::write::bytes_of;
 
 /// So few sought keys are worth looking for in the bounds of pages.
 const FEW_KEYS: u32 = 4096;
@@ -76,50 +77,64 @@ struct Search<'a> {
     merger: &'a Merger,
     /// The places of the columns of the first reading.
     read: Vec<usize>,
-    fetches: bool,
+    /// The wanted columns that are among those, and the others.
+    carried: Vec<usize>,
+    fetched: Vec<usize>,
     /// The spans that are yet to be loaded, and the one at hand with its next key.
     unsought: &'a [Span],
     seeking: Option<(Span, Rows, usize)>,
-    unfetched: Vec<(i64, Hit)>,
+    unfetched: Unfetched,
+}
+
+#[derive(Default)]
+struct Unfetched {
+    /// Each with its origin, and the part in which its row is.
+    hits: Vec<(i64, usize, Hit)>,
+    /// Of the carried columns.
+    parts: Vec<Vec<ArrayRef>>,
+    bytes: u64,
 }
 
 impl Finder<'_> {
     pub fn find(&self, section: &Section, emit: Emit) -> Result<()> {
-        let (layout, merger) = (self.layout, &Merger::new(self.layout)?);
+        let (layout, merger, merges) = (self.layout, &Merger::new(self.layout)?, section.files.len() > 1);
         let tested = self.filter.as_ref().filter(|_| section.is_tested);
         let deciding = tested.map_or(&[][..], |filter| filter.condition.columns());
+        let (folds, seeks) = (merger.folds() && merges, !section.spans.is_empty());
+        let is_needed =
+            |place: &usize| folds || deciding.contains(place) || !merges && seeks && layout.key.contains(place);
         let is_cheap = |place: &usize| {
-            [deciding, &layout.key, &layout.partition, &merger.rules.sequence_fields]
-                .iter()
-                .any(|it| it.contains(place))
+            section.is_tested && tested.is_none()
+                || layout.partition.contains(place)
+                || merges && (layout.key.contains(place) || merger.rules.sequence_fields.contains(place))
         };
-        let (folds, finds_all) = (merger.folds() && section.files.len() > 1, section.is_tested && tested.is_none());
-        let fetches = !folds && !finds_all && !self.wanted.iter().all(is_cheap);
-        let is_read = |place: &usize| folds || deciding.contains(place) || !fetches && self.wanted.contains(place);
+        let is_read = |place: &usize| is_needed(place) || self.wanted.contains(place) && is_cheap(place);
         let read: Vec<_> = (0..layout.fields().len()).filter(is_read).collect();
-        let projection = &self.projection(&read, self.deletions.clone())?;
+        let (carried, fetched): (_, Vec<_>) = self.wanted.iter().partition(|place| read.contains(place));
+        let has_kinds = read.is_empty() || section.files[0].file.deleted_rows != Some(0);
+        let projection = &match merges {
+            true => Projection::new(self.table, layout, &self.fields(&read), self.deletions.clone())?,
+            false => self.unordered(&read, has_kinds, self.deletions.clone())?,
+        };
         let few_keys = self.few_keys(section)?;
         let choose = &|file: &mut Opened| self.rows_to_read(section, few_keys.as_deref(), file);
-        let cursor = |files, batch_bytes| Cursor {
-            projection,
-            choose,
-            files,
-            batch_bytes,
-            keeps_origins: fetches,
-            reading: None,
-        };
-        let (unsought, count) = (&section.spans[..], read.len());
+        let keeps_origins = !fetched.is_empty();
+        let cursor =
+            |files, batch_bytes| Cursor { projection, choose, files, batch_bytes, keeps_origins, reading: None };
+        let (unsought, count, unfetched) = (&section.spans[..], read.len(), Unfetched::default());
         let mut search =
-            Search { finder: self, section, merger, read, fetches, unsought, seeking: None, unfetched: Vec::new() };
+            Search { finder: self, section, merger, read, carried, fetched, unsought, seeking: None, unfetched };
 
         if let [only] = &section.files[..] {
-            let mut cursor = cursor([(0, only.clone())].into(), BATCH_BYTES.min(self.memory / 4));
+            let (mut cursor, mut inserts) =
+                (cursor([(0, only.clone())].into(), BATCH_BYTES.min(self.memory / 4)), Vec::new());
             while !search.is_over()
                 && let Some((columns, origins, _)) = cursor.next_rows()?
             {
-                let key = &columns[count..count + layout.key.len()];
-                let keys = search.is_seeking().then(|| merger.keys(key)).transpose()?;
-                let kinds = columns[columns.len() - 1].as_primitive::<Int8Type>().values();
+                inserts.resize(origins.len(), INSERT);
+                let kinds = columns.get(count).map_or(&inserts[..], |it| it.as_primitive::<Int8Type>().values());
+                let keys =
+                    search.is_seeking().then(|| merger.keys(&search.columns(&columns, &layout.key))).transpose()?;
                 let key = &|row| keys.as_ref().map_or(&[][..], |keys| keys.row(row).data());
                 search
                     .look_at(&Candidates { values: &columns[..count], kinds, origins: origins.values(), key }, emit)?;
@@ -153,9 +168,19 @@ impl Finder<'_> {
         search.fetch(emit)
     }
 
-    fn projection(&self, places: &[usize], deletions: Deletions) -> Result<Projection> {
-        let fields: Vec<_> = places.iter().map(|&place| self.layout.fields()[place].clone()).collect();
-        Projection::new(self.table, self.layout, &fields, deletions)
+    fn fields(&self, places: &[usize]) -> Vec<Field> {
+        places.iter().map(|&place| self.layout.fields()[place].clone()).collect()
+    }
+
+    /// Reads these columns alone, without those that order a key's versions.
+    fn unordered(&self, places: &[usize], has_kinds: bool, deletions: Deletions) -> Result<Projection> {
+        let mut fields = self.fields(places);
+        fields.extend(has_kinds.then(kind_field));
+        let keyless = Layout { key: Vec::new(), ..self.layout.clone() };
+        let mut projection = Projection::new(self.table, &keyless, &fields, deletions)?;
+        // Only in a key table may a delete have nulls in NOT NULL columns.
+        projection.layout.key.clone_from(&self.layout.key);
+        Ok(projection)
     }
 
     /// The key's columns, if only a few keys are sought and no other row.
@@ -219,16 +244,25 @@ impl Search<'_> {
         // A delete matters to a later row only if it can outrank it, or be folded with it.
         let keeps_deletes = self.merger.folds() || !self.merger.rules.sequence_fields.is_empty();
         hits.retain(|hit| keeps_deletes || !retracts(hit.kind));
-        if !self.fetches {
-            let wanted: Vec<_> = self.finder.wanted.iter().map(|&place| self.column(rows, place).clone()).collect();
-            return self.emit(&wanted, &hits, emit);
+        let carried = self.columns(rows.values, &self.carried);
+        if self.fetched.is_empty() || hits.is_empty() {
+            return self.emit(&carried, &hits, emit);
         }
-        self.unfetched.extend(hits.into_iter().map(|hit| (rows.origins[hit.row as usize], hit)));
-        if self.unfetched.len() as u64 > self.finder.memory / 256 { self.fetch(emit) } else { Ok(()) }
+        let part = take_arrays(&carried, &hits.iter().map(|hit| hit.row).collect::<UInt32Array>(), None)?;
+        let Unfetched { hits: waiting, parts, bytes } = &mut self.unfetched;
+        *bytes += bytes_of(&part) + (hits.len() * size_of::<(i64, usize, Hit)>()) as u64;
+        waiting.extend(
+            hits.into_iter()
+                .zip(0..)
+                .map(|(hit, row)| (rows.origins[hit.row as usize], parts.len(), Hit { row, ..hit })),
+        );
+        parts.push(part);
+        if *bytes > self.finder.memory / 4 { self.fetch(emit) } else { Ok(()) }
     }
 
-    fn column<'r>(&self, rows: &'r Candidates, place: usize) -> &'r ArrayRef {
-        &rows.values[self.read.partition_point(|&read| read < place)]
+    /// Takes the columns of the first reading.
+    fn columns(&self, values: &[ArrayRef], places: &[usize]) -> Vec<ArrayRef> {
+        places.iter().map(|&place| values[self.read.partition_point(|&read| read < place)].clone()).collect()
     }
 
     /// The rows whose keys are sought.
@@ -261,37 +295,34 @@ impl Search<'_> {
     fn test(&self, rows: &Candidates, hits: &[Hit]) -> Result<Vec<u32>> {
         let (count, mut hits) = (rows.kinds.len(), hits.iter().peekable());
         let is_whole = hits.len() == 0 && !rows.kinds.iter().fold(false, |any, &kind| any | retracts(kind));
-        let mut is_open =
-            |row: u32| hits.next_if(|hit| hit.row == row).is_none() && !retracts(rows.kinds[row as usize]);
-        let open: Vec<_> = if is_whole {
-            (0..count as u32).collect()
-        } else {
-            (0..count as u32).filter(|&row| is_open(row)).collect()
+        let is_open = |&row: &u32| hits.next_if(|hit| hit.row == row).is_none() && !retracts(rows.kinds[row as usize]);
+        let open = (!is_whole).then(|| (0..count as u32).filter(is_open).collect::<Vec<_>>());
+        let count = open.as_ref().map_or(count, Vec::len);
+        let Some(Filter { condition, .. }) = self.finder.filter.as_deref().filter(|_| count > 0) else {
+            return Ok(open.unwrap_or_else(|| (0..count as u32).collect()));
         };
-        let Some(Filter { condition, .. }) = self.finder.filter.as_deref().filter(|_| !open.is_empty()) else {
-            return Ok(open);
-        };
-        let (open, mut columns) = (UInt32Array::from(open), BTreeMap::new());
-        for &place in condition.columns() {
-            let column = self.column(rows, place);
-            columns.insert(place, if is_whole { column.clone() } else { take(column, &open, None)? });
+        let (places, open) = (condition.columns(), open.map(UInt32Array::from));
+        let mut columns = self.columns(rows.values, places);
+        if let Some(open) = &open {
+            columns = take_arrays(&columns, open, None)?;
         }
-        let matching = condition.matches(open.len(), &|place| columns[&place].clone()).map_err(without_row)?;
-        Ok(matching.set_indices().map(|index| open.value(index)).collect())
+        let column = |place| columns[places.partition_point(|&it| it < place)].clone();
+        let matching = condition.matches(count, &column).map_err(without_row)?;
+        Ok(matching.set_indices().map(|index| open.as_ref().map_or(index as u32, |open| open.value(index))).collect())
     }
 
     fn fetch(&mut self, emit: Emit) -> Result<()> {
-        if self.unfetched.is_empty() {
+        let Unfetched { hits: mut all, parts, .. } = std::mem::take(&mut self.unfetched);
+        if all.is_empty() {
             return Ok(());
         }
-        let (mut unfetched, wanted) = (std::mem::take(&mut self.unfetched), self.finder.wanted);
-        unfetched.sort_unstable_by_key(|hit| hit.0);
-        let projection = self.finder.projection(wanted, Deletions::default())?;
-        for mut hits in unfetched.chunk_by(|one, next| one.0 >> POSITION_BITS == next.0 >> POSITION_BITS) {
+        all.sort_unstable_by_key(|hit| hit.0);
+        let projection = self.finder.unordered(&self.fetched, false, Deletions::default())?;
+        for mut hits in all.chunk_by(|one, next| one.0 >> POSITION_BITS == next.0 >> POSITION_BITS) {
             let entry = &self.section.files[(hits[0].0 >> POSITION_BITS) as usize];
             let mut opened = projection.open(vec![entry.clone()])?.remove(0);
-            let position = |hit: &(i64, Hit)| (hit.0 & ((1 << POSITION_BITS) - 1)) as usize;
-            let ranges = joined(hits.iter().map(|hit| position(hit)..position(hit) + 1).collect());
+            let positions = hits.iter().map(|hit| (hit.0 & ((1 << POSITION_BITS) - 1)) as usize);
+            let ranges = joined(positions.map(|position| position..position + 1).collect());
             if let StoredFile::Parquet(file) = &mut opened.file
                 && file.rows() / u64::from(FEW_KEYS) > ranges.len() as u64
             {
@@ -301,8 +332,19 @@ impl Search<'_> {
             while let Some(columns) = rows.next_columns(&projection)? {
                 self.finder.table.platform().check_cancelled()?;
                 let Some(these) = hits.split_off(..columns[0].len()) else { break };
-                let these: Vec<_> = these.iter().zip(0..).map(|((_, hit), row)| Hit { row, ..*hit }).collect();
-                self.emit(&columns[..wanted.len()], &these, emit)?;
+                // Only the parts that these rows are in are looked at.
+                let parts = &parts[these[0].1..=these[these.len() - 1].1];
+                let rows: Vec<_> = these.iter().map(|(_, part, hit)| (part - these[0].1, hit.row as usize)).collect();
+                let column = |place: &usize| match self.fetched.binary_search(place) {
+                    Ok(slot) => Ok(columns[slot].clone()),
+                    Err(_) => {
+                        let slot = self.carried.partition_point(|carried| carried < place);
+                        gather(parts.iter().map(|part| &part[slot]), &rows)
+                    }
+                };
+                let wanted = self.finder.wanted.iter().map(column).collect::<Result<Vec<_>>>()?;
+                let these: Vec<_> = these.iter().zip(0..).map(|((_, _, hit), row)| Hit { row, ..*hit }).collect();
+                self.emit(&wanted, &these, emit)?;
             }
             if !hits.is_empty() {
                 return Err(Error::corrupt(&entry.file.name, "it has fewer rows than the table says"));
