@@ -97,6 +97,7 @@ def test_a_failed_export_empties_no_table(lakelet, filled):
     flags = "--on=id", "--delete-missing"
     for name, text in ("a.csv", ""), ("b.jsonl", "\n"), ("c.json", "[]"), ("d.csv", "denied\n"):
         refusal(lakelet, filled, "merge", saved(lakelet, text, name), *flags)
+        refusal(lakelet, filled, "merge", name, *flags, "--merge-schema")
         refusal(lakelet, filled, "write", name, "--overwrite", "--where=id > 0")
     lakelet("merge", filled, saved(lakelet, "id,n\n"), *flags, "--where=target.id > 1")
     assert state(lakelet, filled) == [(1, 10)]

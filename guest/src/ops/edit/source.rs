@@ -87,7 +87,7 @@ impl MergeSource {
 
     pub(super) fn end_input(&mut self) -> Result<()> {
         if self.gaps.is_blank && self.clauses.rest.is_some() {
-            let message = "the input has no rows, and no header or schema with the table's columns, as after a \
+            let message = "the input has no rows, and no header or schema with the columns to match on, as after a \
                 failed export, so no row counts as missing; to remove rows, use `delete` or `truncate`";
             return Err(Error::invalid(message).for_setting("delete-missing"));
         }
@@ -126,7 +126,12 @@ impl MergeSource {
         let others = match format {
             RowFormat::Arrow => {
                 let (schema, _) = peek_ipc(rows)?;
-                self.gaps.is_blank &= !schema.fields().iter().any(|field| names.knows(field.name()));
+                let has = |place: &usize| schema.fields().iter().any(|it| names.find(it.name()).ok() == Some(*place));
+                let is_computed = |place: usize| self.computed.all.iter().any(|it| it.column == table[place].name);
+                let has_key =
+                    |place: &usize| has(place) || self.layout.partition.contains(place) || is_computed(*place);
+                // Any column would not do: a merged schema takes the text of an error for one.
+                self.gaps.is_blank &= !(self.places.iter().any(has) && self.places.iter().all(has_key));
                 let others = schema.fields().iter().filter(|field| takes_others && !names.knows(field.name()));
                 fields_from_arrow(&others.cloned().collect())?
             }
