@@ -1,5 +1,6 @@
 """Deletes, updates, merges and overwrites by a condition, on tables without a primary key."""
 
+import json
 import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
+from pyiceberg.table import StaticTable
 
 from harness import metadata
 from harness.filters import Where
@@ -181,6 +183,15 @@ def test_unchanged_columns_are_copied_with_true_statistics(lakelet, readers, tab
     readers.expect_sound(table)
 
 
+def test_iceberg_readers_see_the_result(lakelet, table):
+    create(lakelet, table, {"metadata.iceberg.storage": "table-location"})
+    lakelet.write(table, stored(0, 3, 1, 4, 2))
+    lakelet("update", table, "--set=n = -1", "--where=id = 3")
+    lakelet("delete", table, "--where=id IN (1, 2)")
+    found = StaticTable.from_metadata(f"{table}/metadata/v3.metadata.json").scan().to_arrow()
+    assert_same_rows(found.to_pylist(), [*stored(0, 4), stored(3)[0] | {"n": -1}])
+
+
 def test_rows_keep_their_order_in_a_bucket(lakelet, java, table):
     create(lakelet, table, {"bucket": 1, "bucket-key": "id"}, partition="")
     for ids in (3, 1), (2, 0):
@@ -247,6 +258,8 @@ def test_a_consumer_keeps_what_it_needs_of_a_statement(lakelet, table):
     lakelet.write(table, stored(1, 2))
     assert len(lakelet.changes(table, "--consumer=slow")) == 2
     lakelet("delete", table, "--where=id = 1")
+    note = json.loads(table.snapshot()["properties"]["lakelet.commit"])
+    assert (note["version"], note["changes_rows"]) == (1, True)
     lakelet.write(table, stored(3))
     lakelet("expire", table, "--keep=1")
     found = lakelet.changes(table, "--consumer=slow")
