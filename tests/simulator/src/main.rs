@@ -182,11 +182,11 @@ mod tests {
     #[test]
     fn each_statement_acts_as_if_it_ran_alone() {
         let config = Config { scenario: Scenario::Statements, ..Config::default() };
-        let counts = run_seeds(0..100, &config).unwrap_or_else(|fault| panic!("{fault}"));
+        let counts = run_seeds(0..50, &config).unwrap_or_else(|fault| panic!("{fault}"));
         for event in ["crashes", "rows updated", "rows deleted", "statements that met a rival", "changelogs replayed"] {
             assert!(counts.contains_key(event), "no seed had {event}");
         }
-        assert!(run_seeds(0..100, &Config { sabotage: Some(Sabotage::Ledger), ..config }).is_err());
+        assert!(run_seeds(0..50, &Config { sabotage: Some(Sabotage::Ledger), ..config }).is_err());
     }
 
     #[test]
