@@ -60,7 +60,7 @@ def test_wrong_statements_change_nothing(lakelet, filled):
     refusal(lakelet, filled, "write", rows, "--where=id = 1", status=2)
     assert refusal(lakelet, filled, "update", "--set=m = 1")["column"] == "m"
     assert refusal(lakelet, filled, "update", "--set=n = nullif(n, 30)")["column"] == "n"
-    assert "`where`" in refusal(lakelet, filled, "delete", "--where=")["message"]
+    assert refusal(lakelet, filled, "delete", "--where=")["message"] == "--where is empty"
     merge = "merge", rows, "--on=id"
     assert "delete-missing" in refusal(lakelet, filled, *merge, "--where=id = 1")["message"]
     assert "both sides" in refusal(lakelet, filled, *merge, "--update-if=n > 0")["message"]
