@@ -36,6 +36,7 @@ use crate::base::env::Storage;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::commit::change::{Change, Committed};
 use crate::commit::request::{Replaces, Request};
+use crate::commit::store_schema;
 use crate::format::manifest::Entry;
 use crate::model::types::{Field, TypeKind};
 use crate::ops::compact::{Resources, postponed};
@@ -247,6 +248,8 @@ impl Run<'_> {
     /// The rows that an overwrite adds. Their numbers are below 0, since their places in the input are lost.
     fn sort_written(&self, files: &[Entry]) -> Result<Sought> {
         let layout = self.edit.layout;
+        // The files cannot be read without their schema, which may be new.
+        store_schema(self.table, &layout.schema)?;
         let (mut unsorted, mut next) = (self.unsorted(layout.fields(), &|place| place)?, i64::MIN);
         let all = Vec::from_iter(0..layout.fields().len());
         visit_columns(self.table, layout, (files.to_vec(), Deletions::default()), &all, &mut |columns| {

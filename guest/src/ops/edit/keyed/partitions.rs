@@ -6,6 +6,7 @@ use arrow_array::ArrayRef;
 
 use super::sections::overlapping;
 use crate::base::error::Result;
+use crate::commit::store_schema;
 use crate::format::binary_row;
 use crate::format::manifest::Entry;
 use crate::format::paths::partition_values;
@@ -45,6 +46,10 @@ pub fn choose(edit: &Edit, files: &mut Vec<Entry>) -> Result<Scope> {
     let written = edit.written.iter().flat_map(|written| written.transaction.entries.iter().cloned());
     let (staged, placed): (Vec<_>, Vec<_>) = written.partition(|entry| entry.bucket == STAGED);
     chosen.extend(placed.into_iter().map(|entry| entry.partition));
+    if !staged.is_empty() {
+        // They cannot be read without their schema, which may be new.
+        store_schema(table, &layout.schema)?;
+    }
     let slots = Vec::from_iter(0..layout.partition.len());
     visit_columns(table, layout, (staged, Deletions::default()), &layout.partition, &mut |columns| {
         let cells = Cells::of(&columns, &slots)?;
