@@ -86,6 +86,8 @@ def test_whole_partitions_go_without_new_files(lakelet, readers, table, name):
     assert lakelet.json("delete", table, "--where=p = 0")["snapshot"] is None
     assert run(lakelet, "write", table, [row(1, 4)], "--overwrite", "--where=p > 0")[2] == 4
     readers.expect(table, [row(1, 4)], by=BOTH)
+    kinds = {change["id"]: change["_kind"] for change in lakelet.changes(table)}
+    assert kinds == dict.fromkeys(range(12), "-D") | {1: "+I"}
 
 
 @pytest.mark.parametrize("producer", ["input", "lookup", "full-compaction"])

@@ -24,6 +24,8 @@ pub struct Request {
     pub read_snapshot: Option<u64>,
     /// Whether it is meant to leave no rows.
     pub truncates: bool,
+    /// Whether it is a statement, so that `changes` shows what it replaces.
+    pub is_statement: bool,
     pub precondition: Option<Rc<dyn Precondition>>,
 }
 
@@ -122,7 +124,16 @@ impl Request {
         check_keys(&keys)?;
         keys.sort_unstable();
         keys.dedup();
-        Ok(Self { series, follows: None, keys, replaces, read_snapshot: None, truncates: false, precondition: None })
+        Ok(Self {
+            series,
+            follows: None,
+            keys,
+            replaces,
+            read_snapshot: None,
+            truncates: false,
+            is_statement: false,
+            precondition: None,
+        })
     }
 }
 

@@ -323,6 +323,7 @@ impl<'a> Change<'a> {
         entries.extend(added);
         let note = Note {
             transactions: open.iter().map(|transaction| transaction.header.id).collect(),
+            changes_rows: overwrites && self.request.is_statement,
             result,
             ..Note::default()
         };

@@ -89,6 +89,7 @@ impl Edit<'_> {
             replaces: Replaces::Nothing,
             read_snapshot: None,
             truncates: false,
+            is_statement: true,
             precondition: None,
         }
     }

@@ -197,23 +197,29 @@ impl Changes {
             Ok(vec![Part::Stored(Chain::new(&self.projection, files).into())])
         };
         let option = if layout.has_key() { "streaming-read-overwrite" } else { "streaming-read-append-overwrite" };
-        if snapshot.commit_kind == "OVERWRITE" && Note::of(&snapshot)?.is_some_and(|note| note.changes_rows) {
-            require!(Merge);
-            if let Some(parent) = table.snapshots(id - 1..=id - 1)?.pop().flatten() {
-                return self.differences(&[Head(Some(parent)), Head(Some(snapshot))]);
-            }
-            // Only under data evolution can the new rows be told from copies without it.
-            if !(layout.evolves() && layout.schema.options.flag(option, false)?) {
-                let message = format!("snapshot {} has expired, and with it the rows that the next changed", id - 1);
-                return if self.is_from_earliest {
-                    Ok(Vec::new())
-                } else {
-                    Err(Error::new(ErrorKind::NotFound, message))
-                };
+        let shows_overwrites = layout.schema.options.flag(option, false)?;
+        let is_statement =
+            snapshot.commit_kind == "OVERWRITE" && Note::of(&snapshot)?.is_some_and(|note| note.changes_rows);
+        if is_statement {
+            match table.snapshots(id - 1..=id - 1)?.pop().flatten() {
+                // It has dropped whole partitions, as any overwrite does.
+                Some(_) if layout.has_key() => {}
+                Some(parent) => {
+                    require!(Merge);
+                    return self.differences(&[Head(Some(parent)), Head(Some(snapshot))]);
+                }
+                // Only under data evolution can the new rows be told from copies without it.
+                None if id == 1 || layout.evolves() && shows_overwrites => {}
+                None if self.is_from_earliest => return Ok(Vec::new()),
+                None => {
+                    let message =
+                        format!("snapshot {} has expired, and with it the rows that the next changed", id - 1);
+                    return Err(Error::new(ErrorKind::NotFound, message));
+                }
             }
         }
         match (snapshot.commit_kind.as_str(), merger.rules.producer) {
-            ("OVERWRITE", _) if layout.schema.options.flag(option, false)? => {
+            ("OVERWRITE", _) if shows_overwrites || is_statement => {
                 if !layout.has_key() {
                     return stored(&snapshot.delta_manifest_list);
                 }

@@ -23,7 +23,7 @@ pub struct Note {
     /// Present on a barrier: the transactions that no later snapshot may commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub void: Option<Vec<Id>>,
-    /// Whether it is a statement that changed some of an append table's rows, and may have copied others.
+    /// Whether this overwrite is a statement, whose changes are read from the snapshot before it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub changes_rows: bool,
     pub result: Tally,
