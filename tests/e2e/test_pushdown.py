@@ -247,6 +247,10 @@ def test_sqlite_gives_the_rows_of_a_copy(made, kind, encoding):
         for query in queries:
             expected = sorted(db.execute(query.format("plain")))
             assert sorted(db.execute(query.format("t"))) == expected, query
+        folded = "SELECT id FROM {} WHERE s IN (SELECT 'A' COLLATE NOCASE)"
+        db.execute(f"CREATE TEMP VIEW folded AS {folded.format('t')}")
+        expected = sorted(db.execute(folded.format("plain")))
+        assert sorted(db.execute("SELECT * FROM folded")) == expected != []
         later = "SELECT id FROM t WHERE day > '2024-03-02'"
         assert list(db.execute(f"{later} LIMIT 30 OFFSET 2")) == list(db.execute(later))[2:32]
 

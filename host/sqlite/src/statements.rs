@@ -1,5 +1,6 @@
 //! What SQLite does not tell a virtual table, and only the running statement's text shows.
 
+use crate::columns::quote;
 use crate::connection::Connection;
 use crate::tokens::{Token, tokens};
 
@@ -45,6 +46,13 @@ pub fn keeps_digits(connection: &Connection, column: &str) -> bool {
 
 /// SQLite reports BINARY for `name IN (SELECT other COLLATE NOCASE …)`, although the subquery's collation decides.
 pub fn names_collation(connection: &Connection) -> bool {
+    let database = &connection.database;
     // SAFETY: the statements are only read, and no SQL runs meanwhile.
-    unsafe { connection.database.running(false) }.flat_map(tokens).any(|token| token.is_keyword("collate"))
+    let is_written = unsafe { database.running(false) }.flat_map(tokens).any(|token| token.is_keyword("collate"));
+    // The statement's text lacks that of its views and triggers.
+    let is_stored = |schema: &String| {
+        let query = "sqlite_master WHERE type IN ('view', 'trigger') AND sql LIKE '%collate%'";
+        !database.select(&format!("SELECT name FROM {}.{query}", quote(schema)), 0).is_ok_and(|it| it.is_empty())
+    };
+    is_written || !database.select("PRAGMA database_list", 1).is_ok_and(|schemas| !schemas.iter().any(is_stored))
 }
