@@ -52,6 +52,9 @@ def test_each_statement_says_what_it_did(lakelet, filled):
         "Updated 1 row, inserted 1 row and deleted 1 row"
     )
     assert state(lakelet, filled) == [(2, 0), (4, 4)]
+    assert said("write", saved(lakelet, "id,n\n5,5\n"), "--overwrite", "--where=id > 3") == (
+        "Inserted 1 row and deleted 1 row"
+    )
 
 
 def test_wrong_statements_change_nothing(lakelet, filled):
@@ -64,6 +67,21 @@ def test_wrong_statements_change_nothing(lakelet, filled):
     merge = "merge", rows, "--on=id"
     assert "delete-missing" in refusal(lakelet, filled, *merge, "--where=id = 1")["message"]
     assert "both sides" in refusal(lakelet, filled, *merge, "--update-if=n > 0")["message"]
+    assert "source.n" in refusal(lakelet, filled, *merge, "--update-if=s.n > 0")["message"]
+    for text, advice in {
+        "n >= 2026-03-01": "'2026-03-01'",
+        "n >= 01-03-2026": "single quotes",
+        "n = NULL": "IS NULL",
+        "NULL != n": "IS NOT NULL",
+        "where id = 1": "leave out the word WHERE",
+    }.items():
+        assert advice in refusal(lakelet, filled, "delete", "--where", text)["message"]
+
+
+def test_a_condition_on_changes_hides_no_delete(lakelet, filled):
+    lakelet("delete", filled, "--where=id = 3")
+    changes = lakelet.changes(filled, "--where=n = 30")
+    assert [(row["_kind"], row["id"]) for row in changes] == [("+I", 3), ("-D", 3)]
 
 
 CHANGES = [(1, None, "D"), (2, 21, "U"), (4, 40, "I"), (5, None, "D")]

@@ -151,7 +151,8 @@ impl MergeSource {
         convert: &dyn Fn(&RowConverter) -> Result<Converted>,
     ) -> Result<()> {
         let on = &self.places[..self.keys];
-        let computed = self.computed.for_merge(&self.known, &mut given, on, self.deletes)?;
+        let computed =
+            self.computed.for_merge(&self.known, &mut given, on, (self.deletes, self.clauses.text.sets()))?;
         if self.given.is_none() {
             self.settle_columns(&given)?;
         }

@@ -52,7 +52,13 @@ impl Rules {
     }
 
     /// The rules for a merge's source, which has the columns at `given`. Those that they compute join these.
-    pub fn for_merge(&self, fields: &[Field], given: &mut Vec<usize>, on: &[usize], deletes: bool) -> Result<Self> {
+    pub fn for_merge(
+        &self,
+        fields: &[Field],
+        given: &mut Vec<usize>,
+        on: &[usize],
+        (deletes, sets): (bool, bool),
+    ) -> Result<Self> {
         let place_of = |name: &String| fields.iter().position(|field| field.name == *name);
         let mut all = Vec::<Rule>::new();
         for rule in &self.all {
@@ -65,7 +71,8 @@ impl Rules {
                     given.extend(Some(target).filter(|target| !given.contains(target)));
                     all.push(rule.clone());
                 }
-                Some(absent) if !rule.is_stored || reads().chain([target]).any(is_changed) => {
+                // With `set`, an update takes no column from the input, and computes the stored rules itself.
+                Some(absent) if !rule.is_stored || !sets && reads().chain([target]).any(is_changed) => {
                     let reason = format!("computes `{}` from this column, which the input lacks", rule.column);
                     return Err(rule.refusal(&reason).in_column(&fields[absent].name));
                 }

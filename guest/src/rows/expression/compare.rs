@@ -94,6 +94,10 @@ fn check_comparable(left: &Node, right: &Node) -> Result<()> {
         [Family::Text, Family::Text] => return check_padding(left, right).and_then(|()| check_padding(right, left)),
         [one, other] if one == other => return Ok(()),
         [Family::Text, Family::Bytes] | [Family::Bytes, Family::Text] => "; write bytes like X'cafe'",
+        // In quotes, numbers would be ordered as text, so that '10' < '9'.
+        [Family::Text, Family::Number] | [Family::Number, Family::Text] => {
+            "; to compare numbers, CAST the text, and to compare texts, put the value in single quotes"
+        }
         [Family::Text, _] | [_, Family::Text] => "; put the value in single quotes, or CAST one side",
         _ => "; CAST one side",
     };

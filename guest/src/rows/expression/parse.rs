@@ -46,6 +46,10 @@ fn run<T>(source: &Source, parse: &dyn Fn(&mut Parser, &Grammar) -> Parsed<T>) -
         next => parser.expected_ref("an operator or the end", next),
     });
     parsed.map_err(|error| {
+        let first = source.text.split_whitespace().next().unwrap_or_default().to_ascii_uppercase();
+        if matches!(&*first, "WHERE" | "SET") {
+            return source.locate(Location::new(1, 1), Error::invalid(format!("leave out the word {first}")));
+        }
         let (at, error) = grammar.fault.take().unwrap_or_else(|| match error {
             ParserError::RecursionLimitExceeded => (grammar.reached.get().0, too_deep()),
             ParserError::ParserError(message) | ParserError::TokenizerError(message) => restated(&message),

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int8Type;
 use arrow_array::{ArrayRef, Int64Array, StringArray};
+use arrow_buffer::BooleanBuffer;
 use lakelet_contract::ReadReport;
 use serde::{Deserialize, Serialize};
 
 use super::chain::Chain;
 use super::difference::{Difference, Side, changed_files};
 use super::file::Projection;
-use super::filter::{Filter, Matches};
+use super::filter::{Filter, Matches, only};
 use super::scan::Scan;
 use super::tally::{count_chosen, count_skipped};
 use super::visible_files;
@@ -25,7 +26,7 @@ use crate::format::manifest::Entry;
 use crate::format::snapshot::Snapshot;
 use crate::model::schema::{Layout, Producer};
 use crate::model::types::{Field, MAX_LENGTH, TypeKind};
-use crate::rows::sort_merge::{DELETE, INSERT};
+use crate::rows::sort_merge::{DELETE, INSERT, retracts};
 use crate::table::transaction::note::Note;
 use crate::table::{Deletions, Head, Scope, Table};
 
@@ -35,6 +36,8 @@ pub struct Changes {
     /// How many of the columns are given out. Only the filter needs the others.
     wanted: usize,
     filter: Option<Rc<Filter>>,
+    /// Whether the filter reads values that a stored delete may lack, and so cannot judge one.
+    keeps_deletes: bool,
     scope: Scope,
     unread: RangeInclusive<u64>,
     /// Whether the range begins wherever the table's history does.
@@ -96,11 +99,17 @@ impl Changes {
         }
         let mut projection = Projection::new(table, layout, &fields, Deletions::default())?;
         projection.filter = filter.clone();
+        let is_value = |place: &usize| !layout.key.contains(place) && !layout.partition.contains(place);
+        let keeps_deletes = layout.has_key()
+            && projection.merger.rules.producer == Producer::None
+            && Filter::if_built(&filter).is_some_and(|filter| filter.condition.columns().iter().any(is_value));
+        projection.alone = keeps_deletes.then(Default::default);
         Ok(Self {
             projection: projection.into(),
             columns,
             wanted,
             filter,
+            keeps_deletes,
             scope,
             unread: from..=to,
             is_from_earliest,
@@ -148,7 +157,12 @@ impl Changes {
             };
             self.report.rows_read += columns[0].len() as u64;
             if let Some(filter) = Filter::if_built(&self.filter) {
-                columns = filter.keep(columns, &self.columns)?;
+                let mut kept = filter.matches(&columns, &self.columns)?;
+                if self.keeps_deletes && kind.is_none() {
+                    let kinds = columns[columns.len() - 1].as_primitive::<Int8Type>();
+                    kept |= &BooleanBuffer::collect_bool(kinds.len(), |row| retracts(kinds.value(row)));
+                }
+                columns = only(&columns, kept)?;
             }
             let rows = columns[0].len();
             let kinds = kind.map_or_else(
@@ -188,7 +202,9 @@ impl Changes {
             }
             let mut files = Vec::new();
             for entry in added {
-                match Filter::if_built(&self.filter).map(|filter| filter.of_file(&entry)).transpose()? {
+                let by_keys = self.keeps_deletes && entry.file.deleted_rows != Some(0);
+                let judge = |filter: &Rc<Filter>| if by_keys { filter.of_keys(&entry) } else { filter.of_file(&entry) };
+                match Filter::if_built(&self.filter).map(judge).transpose()? {
                     Some(Matches::None) => count_skipped(&mut report.skipped, &entry),
                     _ => files.push(entry),
                 }

@@ -7,7 +7,7 @@ use arrow_array::ArrayRef;
 
 use super::chain::{Chain, sort_merge_of};
 use super::file::Projection;
-use super::filter::Filter;
+use super::filter::{Filter, only};
 use super::pieces::Piece;
 use super::spans::TableRows;
 use crate::base::error::Result;
@@ -104,7 +104,7 @@ impl Scan {
             if let Some(columns) = columns {
                 let mut columns: Vec<_> = self.places.iter().map(|&place| columns[place].clone()).collect();
                 if let Some(filter) = Filter::if_built(&self.projection.filter) {
-                    columns = filter.keep(columns, &self.filtered.0)?;
+                    columns = only(&columns, filter.matches(&columns, &self.filtered.0)?)?;
                     columns.truncate(self.filtered.1);
                 }
                 return Ok(Some(columns));

@@ -59,10 +59,11 @@ pub fn commit_at(edit: &Edit, head: &Head) -> Result<Option<Committed>> {
     let (table, read_set) = (&edit.session.table, Rc::new(ReadSet::new(edit, head)?));
     let run = Run { edit, table, head, read_set: read_set.clone(), scratch: edit.workspace.scratch_or_memory(table) };
     let mut request = edit.request();
-    let (mut finished, counts) = match run.prepare(&mut request) {
+    let (mut finished, mut counts) = match run.prepare(&mut request) {
         Err(_) if read_set.is_stale() => return Ok(None),
         prepared => prepared?,
     };
+    counts.inserted += edit.written.map_or(0, |written| written.transaction.header.rows);
     finished.transaction.header.rows = edit.rows(counts);
     // A statement that changes nothing is right at the snapshot that it read.
     if !finished.transaction.entries.is_empty() || !matches!(request.replaces, Replaces::Nothing) {

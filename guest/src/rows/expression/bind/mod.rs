@@ -3,6 +3,7 @@
 mod literals;
 mod logic;
 mod names;
+mod slips;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -132,7 +133,7 @@ impl<'a> Binder<'a> {
             Expr::UnaryOp { op: UnaryOperator::Not, .. } => Ok(negated(truth(nth(0))?, true)),
             Expr::UnaryOp { op: UnaryOperator::Minus, .. } => numbers::negative(nth(0)),
             Expr::UnaryOp { op: UnaryOperator::Plus, .. } => numbers::number(nth(0)),
-            Expr::BinaryOp { op, .. } => binary(op, operands),
+            Expr::BinaryOp { left, op, right } => slips::check(left, op, right).and_then(|()| binary(op, operands)),
             Expr::Cast { kind, data_type, .. } => {
                 cast::explicit(nth(0), &parse_type(&data_type.to_string())?.kind, *kind == CastKind::TryCast)
             }

@@ -47,6 +47,14 @@ impl<'a> Columns<'a> {
         let is_named = |side: &&Side| side.name.is_some_and(|name| name.eq_ignore_ascii_case(&first.value));
         let (side, name, members) = match (self.0.iter().find(is_named), rest) {
             (Some(side), [name, members @ ..]) => (side, name, members),
+            (None, [name, ..])
+                if self.first_side().is_some() && !self.0.iter().any(|it| it.names.knows(&first.value)) =>
+            {
+                let sides: Vec<_> = self.0.iter().filter_map(|side| side.name).collect();
+                let advice = sides.iter().map(|side| format!("{side}.{}", shortened(&name.value)));
+                let (unknown, advice) = (shortened(&first.value), advice.collect::<Vec<_>>().join(" or "));
+                return Err(Error::invalid(format!("there is no side or column {unknown}; write {advice}")));
+            }
             _ => (self.side_with(&first.value)?, first, rest),
         };
         members.iter().try_fold(side.column(name)?, |row, name| member(row, &name.value))

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use arrow_array::{ArrayRef, BooleanArray};
+use arrow_buffer::BooleanBuffer;
 use arrow_select::filter::FilterBuilder;
 
 pub use plan::Plan;
@@ -158,11 +159,14 @@ impl Filter {
         wanted.iter().chain(others).copied().collect()
     }
 
-    /// The rows that match. `places` are those of the first columns, and include the condition's.
-    pub fn keep(&self, columns: Vec<ArrayRef>, places: &[usize]) -> Result<Vec<ArrayRef>> {
+    /// `places` are those of the first columns, and include the condition's.
+    pub fn matches(&self, columns: &[ArrayRef], places: &[usize]) -> Result<BooleanBuffer> {
         let column = |place| columns[places.iter().position(|&read| read == place).unwrap_or(0)].clone();
-        let found = self.condition.matches(columns[0].len(), &column).map_err(without_row)?;
-        let found = FilterBuilder::new(&BooleanArray::new(found, None)).optimize().build();
-        columns.iter().map(|column| Ok(found.filter(column)?)).collect()
+        self.condition.matches(columns[0].len(), &column).map_err(without_row)
     }
+}
+
+pub(super) fn only(columns: &[ArrayRef], rows: BooleanBuffer) -> Result<Vec<ArrayRef>> {
+    let rows = FilterBuilder::new(&BooleanArray::new(rows, None)).optimize().build();
+    columns.iter().map(|column| Ok(rows.filter(column)?)).collect()
 }

@@ -109,7 +109,8 @@ impl Failure {
 
 /// The error's text with the setting at fault spelled as the flag that the user typed.
 fn with_flag_name(error: &lakelet::Error) -> String {
-    match error.setting() {
+    // A stored rule is named by its table option, which has no flag.
+    match error.setting().filter(|setting| !setting.starts_with("lakelet.")) {
         Some(setting) => error.to_string().replacen(&format!("`{setting}`"), &format!("--{setting}"), 1),
         None => error.to_string(),
     }
