@@ -81,7 +81,18 @@ def test_wrong_statements_change_nothing(lakelet, filled):
 def test_a_condition_on_changes_hides_no_delete(lakelet, filled):
     lakelet("delete", filled, "--where=id = 3")
     changes = lakelet.changes(filled, "--where=n = 30")
-    assert [(row["_kind"], row["id"]) for row in changes] == [("+I", 3), ("-D", 3)]
+    assert [(row["_kind"], row["id"], row["n"]) for row in changes] == [
+        ("+I", 3, 30),
+        ("-D", 3, 30),
+    ]
+
+
+def test_a_delete_with_only_its_key_passes_a_condition_on_values(lakelet, table):
+    lakelet("write", table, saved(lakelet, "id,n\n1,10\n2,20\n"), "--create", "--primary-key=id")
+    lakelet("write", table, saved(lakelet, "id\n2\n"), "--delete")
+    changes = lakelet.changes(table, "--where=n = 20")
+    assert [(row["_kind"], row["id"]) for row in changes] == [("+I", 2), ("-D", 2)]
+    assert len(lakelet.changes(table, "--where=id = 1")) == 1
 
 
 CHANGES = [(1, None, "D"), (2, 21, "U"), (4, 40, "I"), (5, None, "D")]

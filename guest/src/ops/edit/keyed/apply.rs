@@ -84,27 +84,24 @@ impl<'a> Applier<'a> {
         if matches!(self.output, Output::Nowhere) {
             return wanted;
         }
+        // A delete has the whole row, for the readers of changes.
         if let Some(merge) = &clauses.merge {
             wanted.extend(merge.deciding_columns().into_iter().chain(merge.value_columns()));
             if !matches!(merge.update_if, When::Never) {
                 wanted.extend(unchanged(&merge.changed));
             }
             if !matches!(merge.delete_if, When::Never) {
-                wanted.extend(if self.is_plain { unchanged(&[]) } else { layout.partition.clone() });
+                wanted.extend(unchanged(&[]));
             }
             wanted.extend((0..layout.fields().len()).filter(|&place| self.engine.needs(place)));
             // The source has them.
             wanted.retain(|place| !key.contains(place));
         }
-        if let Some(Rest { set, condition }) = &clauses.rest {
+        if let Some(Rest { set, .. }) = &clauses.rest {
             let needed = (0..layout.fields().len()).filter(|&place| self.engine.needs(place));
             wanted.extend(needed.chain(key).chain(layout.partition.iter().copied()));
-            if let Some(set) = set {
-                wanted.extend(unchanged(&changed(self.edit)));
-                wanted.extend(set.iter().flat_map(|set| set.expression.columns()));
-            }
-            let replaces = self.edit.written.is_some() && !self.engine.forgets_deletes();
-            wanted.extend(condition.iter().filter(|_| replaces).flat_map(|condition| condition.columns()));
+            wanted.extend(unchanged(&if set.is_none() { Vec::new() } else { changed(self.edit) }));
+            wanted.extend(set.iter().flatten().flat_map(|set| set.expression.columns()));
         }
         wanted.sort_unstable();
         wanted.dedup();
@@ -168,7 +165,7 @@ impl<'a> Applier<'a> {
             let column = |place: usize| live.stored()[place].clone();
             let meets = condition.map(|condition| condition.matches(live.rows(), &column)).transpose()?;
             with(live, &meets.unwrap_or_else(|| BooleanBuffer::new_set(live.rows())), |old| {
-                let deletes = self.engine.deletes(old.stored(), false)?;
+                let deletes = self.engine.deletes(old.stored())?;
                 self.engine.check_inserts(Some((&deletes, &vec![DELETE; old.rows()])), old.sought())?;
                 self.unsought(old)
             })
@@ -230,7 +227,7 @@ impl<'a> Applier<'a> {
         if let Output::Moves(moves) = &mut self.output {
             return moves.add(row.to_vec(), Int64Array::from_value(LEAVES, pairs.rows()));
         }
-        self.write(pairs, self.engine.deletes(row, self.is_plain)?, DELETE)
+        self.write(pairs, self.engine.deletes(row)?, DELETE)
     }
 
     fn update(&mut self, pairs: &Pairs, wanted: &[ArrayRef], changed: &[usize]) -> Result<()> {

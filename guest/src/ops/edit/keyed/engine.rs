@@ -46,8 +46,8 @@ impl<'a> Engine<'a> {
         self.folds() || self.rules.sequence_fields.contains(&place) || self.kinds == Some(place)
     }
 
-    /// With `keeps_values`, a delete has the whole stored row where that does no harm.
-    pub fn deletes(&self, stored: &[ArrayRef], keeps_values: bool) -> Result<Vec<ArrayRef>> {
+    /// A delete has the whole stored row where that does no harm.
+    pub fn deletes(&self, stored: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
         let (layout, rows, groups) = (self.layout, stored[0].len(), self.aggregator.as_ref().map(Aggregator::groups));
         if self.rules.ignore_delete && !self.rules.refuses_deletes {
             return Err(Options::fault("ignore-delete", "is set, so this table's rows cannot be deleted"));
@@ -67,7 +67,7 @@ impl<'a> Engine<'a> {
             layout.key.iter().chain(&layout.partition).chain(&self.rules.sequence_fields).chain(orders).collect();
         let column = |(place, column): (usize, &ArrayRef)| match () {
             // A later row may start from the values of a delete, under an engine that folds.
-            () if kept.contains(&&place) || keeps_values && !self.folds() => Ok(column.clone()),
+            () if kept.contains(&&place) || !self.folds() => Ok(column.clone()),
             () if self.kinds == Some(place) => {
                 Datum::Bytes(b"-D".into()).repeat(&layout.fields()[place].data_type.kind, rows)
             }

@@ -165,11 +165,8 @@ impl Run<'_> {
 
     /// Writes the rows that change their keys.
     fn settle(&self, moves: &Sought) -> Result<Finished> {
-        let (layout, engine) = (self.edit.layout, Engine::new(self.edit.layout)?);
-        let is_wanted =
-            |place: &usize| engine.needs(*place) || layout.key.contains(place) || layout.partition.contains(place);
-        let search =
-            Search { text: None, ..self.search(Some(moves), (0..layout.fields().len()).filter(is_wanted).collect()) };
+        let all = (0..self.edit.layout.fields().len()).collect();
+        let search = Search { text: None, ..self.search(Some(moves), all) };
         for batch in 0..moves.count() {
             self.read_set.add_keys(&moves.batch(batch)?, &|place| place)?;
         }
