@@ -87,6 +87,11 @@ def reports(lakelet):
 
 def parameters(name, function):
     yield name
+    for form in typing.get_overloads(function) or [function]:
+        yield from parameters_of_form(name, form)
+
+
+def parameters_of_form(name, function):
     for place, each in enumerate(inspect.signature(function).parameters.values()):
         if each.kind == each.VAR_KEYWORD and (groups := typing.get_args(each.annotation)):
             yield from (f"{name}({key}=)" for key in groups[0].__annotations__)
