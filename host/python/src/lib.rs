@@ -12,7 +12,7 @@ mod writer;
 mod _native {
     #[pymodule_export]
     use crate::{
-        arrow::{Batch, Reader, Schema},
+        arrow::{Batch, ReadProgress, Reader, Schema},
         catalog::Catalog,
         load::Load,
         table::Table,
