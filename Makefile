@@ -115,8 +115,9 @@ test-examples: build
 	examples/demo/run target/example-warehouse
 	target/release/examples/orders
 
+# Tests often wait for a server, so one more process than cores keeps those busy.
 test-e2e: build js plugins simulator
-	tests/run pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/e2e tests/conformance
+	tests/run pytest --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 4 --dist loadgroup tests/e2e tests/conformance
 
 test-install: dist
 	tests/run pytest tests/install
