@@ -167,11 +167,15 @@ def test_java_and_lakelet_commit_at_once_and_lose_no_snapshot(catalog, lakelet, 
     table, theirs = catalog.table(), []
     java.create(table, definition)
     java.write(table, labelled("java", -1))
+    ours = []
     with ThreadPoolExecutor(3) as pool:
-        ours = [pool.submit(lakelet.write, table, labelled("lakelet", n)) for n in range(15)]
-        while not all(each.done() for each in ours) or len(theirs) < 10:
-            theirs.append(100 + len(theirs))
-            java.write(table, labelled("java", theirs[-1]))
+        for wave in range(5):
+            numbers = range(3 * wave, 3 * wave + 3)
+            ours += [pool.submit(lakelet.write, table, labelled("lakelet", n)) for n in numbers]
+            enough = len(theirs) + 2
+            while not all(each.done() for each in ours) or len(theirs) < enough:
+                theirs.append(100 + len(theirs))
+                java.write(table, labelled("java", theirs[-1]))
     snapshots = sorted(each.result()["snapshot"] for each in ours)
     assert len(table.append_ids()) == 1 + len(theirs) + len(set(snapshots)) == len(theirs) + 16
     assert snapshots[-1] - snapshots[0] >= 15, "Java committed in between"

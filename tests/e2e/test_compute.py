@@ -207,7 +207,7 @@ def test_a_statement_that_sets_a_column_computes_those_that_follow(lakelet, tabl
     on = [] if flags else ["--on=id"]
     lakelet("merge", table, rows, *on, "--set=note = target.note || source.note")
     assert read(table, "id tag size") == ["1 ax23 4", "2 bz00 4"]
-    rows = save(lakelet, {"id": 1, "note": "y"})
+    rows = save(lakelet, {"id": 1, "day": "2026-03-01", "note": "y"})
     lakelet("merge", table, rows, *on, "--set=note = source.note", "--insert-if=false")
     assert read(table, "id tag size") == ["1 y23 3", "2 bz00 4"]
 

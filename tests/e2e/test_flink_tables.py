@@ -147,9 +147,10 @@ def test_instants_from_utc_are_compacted_once_the_table_says_so(lakelet, java, n
     rows = [{"id": number, "z": time} for number, time in enumerate(MOMENTS)]
     java.write(table, rows[:2])
     lakelet.write(table, rows[1:])
-    assert_same_rows(lakelet.rows(table), rows)
+    assert LEGACY in lakelet.run("scan", table, status=1).stderr
     assert lakelet.json("verify", table)["ok"]
     lakelet.run("alter", table, "set", f"{LEGACY}=false")
+    assert_same_rows(lakelet.rows(table), rows)
     lakelet.compact(table)
     assert_same_rows(new_york.rows(table), rows)
 

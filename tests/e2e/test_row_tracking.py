@@ -76,10 +76,8 @@ def test_columns_come_from_their_newest_files(lakelet, java, readers, table):
         readers.expect(table, rows)
         readers.expect_filtered(table, rows, Where("w", "=", "b"), by=["java"])
         lakelet.compact(table)
-    assert [(change["id"], change["_snapshot"]) for change in lakelet.changes(table)] == [
-        (1, 1),
-        (2, 1),
-    ]
+    changes = [(it["_snapshot"], it["_kind"], it["id"], it["w"]) for it in lakelet.changes(table)]
+    assert changes == [(1, "+I", 1, "a"), (1, "+I", 2, "a"), (3, "-D", 2, "a"), (3, "+I", 2, "b")]
 
 
 def test_a_btree_finds_every_type(lakelet, java, table):

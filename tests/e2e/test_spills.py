@@ -103,12 +103,15 @@ def test_a_bad_row_after_spilled_runs_leaves_nothing(lakelet, table):
 
 
 def test_a_full_scratch_disk_is_named_and_leaves_nothing(lakelet, table, tmp_path):
-    """A limit on the size of files fails a write as a full disk does."""
+    """A limit on the size of files fails a write as a full disk does.
+
+    It must leave room for the component's constants, which wasmtime keeps in a file in memory.
+    """
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     lakelet.create(table, Definition(COLUMNS, "k", options=ONE_BUCKET))
-    file = lakelet.save(pa.Table.from_pylist(rows_for(shuffled(150_000, 150_000))))
-    limited = ["bash", "-c", "trap '' XFSZ; ulimit -f 1024; exec \"$@\"", "limited"]
+    file = lakelet.save(pa.Table.from_pylist(rows_for(shuffled(300_000, 300_000))))
+    limited = ["bash", "-c", "trap '' XFSZ; ulimit -f 2048; exec \"$@\"", "limited"]
     done = subprocess.run(
         [*limited, built_program("lakelet", "LAKELET"), "write", str(table), file, LITTLE],
         env=os.environ | {"TMPDIR": str(scratch)},
