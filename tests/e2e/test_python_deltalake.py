@@ -3,6 +3,7 @@
 import datetime as dt
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -34,6 +35,8 @@ def test_filters_choose_rows(own):
         ([("v", "not in", ["a"])], [3]),
         ([("v", "in", [])], []),
         ([("v", "not in", ())], [1, 2, 3, 4]),
+        ([("id", "in", pd.Series([1, 3]))], [1, 3]),
+        ([("v", "=", pd.NA)], [4]),
         ([], [1, 2, 3, 4]),
         ("id % 2 = 0", [2, 4]),
     ]:
@@ -132,3 +135,20 @@ def test_restore_rolls_back_and_vacuum_frees_what_a_compaction_replaced(readers,
     assert set(listed) == {it for it in before - set(table.objects()) if "snapshot/" not in it}
     assert len(table.data_files()) == len(own.files()["files"])
     readers.expect(table, ROWS, by=["java"])
+
+
+def test_a_retry_with_a_spent_reader_empties_no_table(own):
+    before, reader = state(own), own.to_pyarrow_table().to_reader()
+    with pytest.raises(package().InvalidInputError):
+        own.write(reader, mode="overwrite", predicate="id > 1")
+    with pytest.raises(package().InvalidInputError, match="make a new one"):
+        own.write(reader, mode="overwrite", predicate="id > 0")
+    assert state(own) == before
+
+
+def test_arguments_come_in_deltalakes_order(own):
+    own.merge(labelled("b", 1), "t.id = s.id", "s", "t").when_matched_update_all().execute()
+    own.erase("id > 2")
+    assert state(own) == {1: "b", 2: "a"}
+    with pytest.raises(TypeError):
+        own.vacuum(0, dry_run=None, enforce_retention_duration=False)

@@ -39,7 +39,7 @@ class Dicts:
         rows, columns = self._held(), {}
         for name in dict.fromkeys(chain.from_iterable(rows)):
             try:
-                values = [_mapped(row.get(name), _builtin) for row in rows]
+                values = [_mapped(row.get(name), builtin) for row in rows]
                 columns[str(name)] = pyarrow.array(values)
             except (pyarrow.ArrowException, OverflowError, TypeError, ValueError) as cause:
                 error = InvalidInputError(f"column {name}: no type fits ({cause}); {_OTHERWISE}")
@@ -53,7 +53,7 @@ class Dicts:
             return self._rows
         rest = iter(self._rows)
         # Copies, since a generator may fill one dict again and again.
-        sample = [_mapped(row, _builtin) for row in islice(rest, SAMPLE_ROWS)]
+        sample = [_mapped(row, builtin) for row in islice(rest, SAMPLE_ROWS)]
         self._rows = chain(sample, rest)
         return sample
 
@@ -85,7 +85,7 @@ def _mapped(value: Any, scalar: Callable[[Any], object]) -> Any:
     return scalar(value)
 
 
-def _builtin(value: Any) -> object:
+def builtin(value: Any) -> object:
     pandas, numpy = sys.modules.get("pandas"), sys.modules.get("numpy")
     if pandas and (value is pandas.NA or value is pandas.NaT):
         return None
@@ -96,7 +96,7 @@ def _builtin(value: Any) -> object:
 
 def _spelled(value: Any) -> object:
     """The component reads a string as text of the column's type."""
-    value = _builtin(value)
+    value = builtin(value)
     if isinstance(value, float):
         return value if math.isfinite(value) else _ENCODER.encode(value)
     if value is None or isinstance(value, str | int):

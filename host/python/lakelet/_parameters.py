@@ -5,9 +5,11 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from numbers import Integral, Real
 
+from lakelet._dicts import builtin
+
 
 def _typed(value: object) -> str:
-    if value is None:
+    if (value := builtin(value)) is None:
         return "null"
     if isinstance(value, str):
         return "text:" + value

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from lakelet._dicts import builtin
 from lakelet._parameters import by_name
 from lakelet.errors import InvalidInputError
 
@@ -77,6 +78,8 @@ def _compare(settings: dict[str, Any], name: str, operator: str, value: Any) -> 
     """As in deltalake, `=`, `!=` and `in` find nulls by None, and `not in` follows SQL."""
     if operator not in _OPERATORS:
         raise InvalidInputError(f"an operator is one of {', '.join(_OPERATORS)}, not {operator!r}")
+    # NumPy's arrays and pandas' series.
+    value = list(map(builtin, value)) if getattr(value, "ndim", 0) else builtin(value)
     takes_list = operator.endswith("in")
     if takes_list != isinstance(value, list | tuple | range | Set):
         raise InvalidInputError(f"`{operator}` takes {'a list' if takes_list else 'one value'}")

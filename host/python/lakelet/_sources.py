@@ -6,11 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from typing import Any, Protocol, TypeAlias
+from weakref import WeakSet
 
 from lakelet import _native
 from lakelet._arrow import ArrowStream
 from lakelet._dicts import Dicts
 from lakelet.errors import InvalidInputError
+
+_BEGUN: WeakSet[Any] = WeakSet()
 
 
 class Dataset(Protocol):
@@ -104,11 +107,19 @@ def batches_of(data: Any) -> Batches | None:
         # Arrow's C interface would turn the exceptions of a generator behind it into text.
         kept = _data_columns(pyarrow, data.schema)
         columns = pyarrow.schema(map(data.schema.field, kept)).__arrow_c_schema__()
-        return Batches(_native.Schema(columns), _joined(batch.select(kept) for batch in data))
+        return Batches(_native.Schema(columns), _joined(it.select(kept) for it in _once(data)))
     if hasattr(data, "__arrow_c_stream__"):
         reader = _reader(data)
         return Batches(reader.schema(), reader)
     return None
+
+
+def _once(reader: Any) -> Iterator[Any]:
+    """A retry would get only what the first try left, and an overwrite would keep no more."""
+    if reader in _BEGUN:
+        raise InvalidInputError("an earlier write has read from this reader; make a new one")
+    _BEGUN.add(reader)
+    yield from reader
 
 
 def _reader(data: ArrowStream) -> _native.Reader:

@@ -45,6 +45,8 @@ from lakelet.contract import (
     CommitReport,
     CommitterSettings,
     DefinitionSettings,
+    EraseReport,
+    EraseSettings,
     Filter,
     MergeClauses,
     Names,
@@ -205,6 +207,10 @@ class Table(Upkeep):
         rest["set"] = [*own, *assignments(updates or {}), *assignments(bound)]
         return heeded(super().update(**rest))
 
+    def erase(self, predicate: str | None = None, **settings: Unpack[EraseSettings]) -> EraseReport:
+        """Removes the rows that match from every file, and the snapshots that had them."""
+        return super().erase(**with_predicate({**settings, "predicate": predicate}))
+
     @overload
     def merge(
         self,
@@ -220,11 +226,11 @@ class Table(Upkeep):
         self,
         data: ArrowData | Files = ...,
         on: str = ...,
+        source_alias: str | None = None,
+        target_alias: str | None = None,
         *,
         source: ArrowData | Files = ...,
         predicate: str = ...,
-        source_alias: str | None = None,
-        target_alias: str | None = None,
         **settings: Unpack[Merging],
     ) -> Merger: ...
 
@@ -232,12 +238,12 @@ class Table(Upkeep):
         self,
         data: ArrowData | Files | None = None,
         on: Names | None = None,
+        source_alias: str | None = None,
+        target_alias: str | None = None,
         *,
         delete: bool = False,
         source: ArrowData | Files | None = None,
         predicate: str | None = None,
-        source_alias: str | None = None,
-        target_alias: str | None = None,
         **settings: Unpack[Merging],
     ) -> CommitReport | Merger:
         """Updates the rows that match and inserts the rest, or deletes those that match.

@@ -56,6 +56,8 @@ class Upkeep(Operations):
 
         The default retention is the table's, and a shorter one is refused unless it is forced.
         """
+        if not isinstance(dry_run, bool):
+            raise TypeError("`dry_run` is True or False")
         age = None if retention_hours is None else timedelta(hours=retention_hours)
         # With a limit, an expiry drops no more partitions than a commit would.
         expiry = contract.ExpireSettings(
