@@ -7,7 +7,7 @@ import json
 import os
 import random
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import pytest
@@ -68,15 +68,13 @@ KINDS = {
     ),
 }
 IDS = 900
+SOURCE, TARGET = defaultdict(lambda: "source"), defaultdict(lambda: "target")
 COLUMNS = re.compile(r"'[^']*'|\b(?<!\.)(id|p|n|x|d|s|day|t|b|r)\b")
 
 
-def of_side(side, text):
-    """`side` may be a list, from which each column takes the next."""
-    sides = iter(side) if isinstance(side, list) else None
-    return COLUMNS.sub(
-        lambda it: f"{next(sides) if sides else side}.{it[1]}" if it[1] else it[0], text
-    )
+def of_side(sides, text):
+    """`sides` gives each column's side, by its name."""
+    return COLUMNS.sub(lambda it: f"{sides[it[1]]}.{it[1]}" if it[1] else it[0], text)
 
 
 class Statements:
@@ -94,9 +92,12 @@ class Statements:
         text = condition(chance, ids=IDS)
         return unskippable(text) if chance.random() < 0.3 else text
 
+    def mixed(self, text):
+        """The text over both sides of a merge."""
+        return of_side(defaultdict(lambda: self.chance.choice(["source", "target"])), text)
+
     def paired(self):
-        """A condition over both sides of a merge."""
-        return of_side(self.chance.choices(["source", "target"], k=99), condition(self.chance, 1))
+        return self.mixed(condition(self.chance, 1))
 
     def assignments(self):
         pick = self.chance.choice
@@ -166,21 +167,16 @@ class Statements:
             clauses.append(f"WHEN MATCHED {only} THEN DELETE")
         update = "UPDATE"
         if self.kind.folds or chance.random() < 0.4:
-            sets = [
-                f"{name} = {of_side(chance.choices(['source', 'target'], k=99), value)}"
-                for name, value in self.assignments().items()
-            ]
+            sets = [f"{name} = {self.mixed(value)}" for name, value in self.assignments().items()]
             flags += [f"--set={each}" for each in sets]
             update += f" SET {', '.join(sets)}"
         clauses.append(f"WHEN MATCHED {maybe('--update-if', self.paired())} THEN {update}")
-        only = maybe("--insert-if", of_side("source", self.condition()))
+        only = maybe("--insert-if", of_side(SOURCE, self.condition()))
         clauses.append(f"WHEN NOT MATCHED {only} THEN INSERT")
         if chance.random() < 0.3:
             text = self.condition()
             flags += ["--delete-missing", f"--where={text}"]
-            clauses.append(
-                f"WHEN NOT MATCHED BY SOURCE AND ({of_side('target', text)}) THEN DELETE"
-            )
+            clauses.append(f"WHEN NOT MATCHED BY SOURCE AND ({of_side(TARGET, text)}) THEN DELETE")
         match = " AND ".join(f"target.{name} {equal} source.{name}" for name in on)
         sql = f"MERGE INTO copy AS target USING source ON {match} {' '.join(clauses)}"
         return ["merge", path, *flags], sql
