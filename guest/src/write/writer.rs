@@ -212,7 +212,7 @@ impl TableWriter {
     }
 
     /// Begins a transaction unless one is open, which settles the schema.
-    fn open(&mut self) -> Result<()> {
+    pub fn open(&mut self) -> Result<()> {
         self.step(|_| Ok(()))
     }
 

@@ -190,6 +190,11 @@ mod tests {
     }
 
     #[test]
+    fn a_statement_meets_a_change_of_columns_just_before_its_first_row() {
+        run::run(161, &Config { scenario: Scenario::Statements, ..Config::default() }).unwrap();
+    }
+
+    #[test]
     fn staged_files_land_once_and_need_the_ledger_for_it() {
         let config = Config { scenario: Scenario::Ingest, ..Config::default() };
         let counts = run_seeds(0..150, &config).unwrap_or_else(|fault| panic!("{fault}"));

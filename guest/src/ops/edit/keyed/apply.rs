@@ -266,9 +266,10 @@ impl<'a> Applier<'a> {
         columns.push(Arc::new(Int8Array::from_value(kind, pairs.rows())));
         match &mut self.output {
             Output::Writer(writer) => {
-                // The writer takes the newest schema when it begins.
-                let written = writer.write_checked(columns);
-                check_schema(writer, layout).and(written)
+                // The writer takes the newest schema when it begins, and these columns fit only ours.
+                writer.open()?;
+                check_schema(writer, layout)?;
+                writer.write_checked(columns)
             }
             Output::Rewriter(rewriter) => {
                 let is_free = matches!(layout.mode, BucketMode::Dynamic | BucketMode::CrossPartition);
