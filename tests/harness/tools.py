@@ -18,7 +18,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 MINIO = "minio-server=2025.01.20.14.49.07"
 AZURITE = "azurite@3.37.0"
+POSTGRES = "postgresql=18.6"
+MYSQL = "mysql-server=9.6.0"
 CBINDGEN = "cbindgen@0.29.4"
+CONDA = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
 NEED_JDK = "Install a JDK, 17 or later (Debian: apt-get install default-jdk-headless)."
 
 
@@ -57,10 +60,13 @@ def kept_in(folder: Path, recipe: str, install: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _installed(name: str, recipe: str, install: Callable[[Path], None]) -> Path:
+def _installed(
+    name: str, recipe: str, install: Callable[[Path], None], cache: Path | None = None
+) -> Path:
     """Each recipe has its own folder, so that checkouts with other pins can share the cache."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = Path(os.environ.get("LAKELET_CACHE") or home / "lakelet").resolve() / "test-tools"
+    own = Path(os.environ.get("LAKELET_CACHE") or home / "lakelet").resolve() / "test-tools"
+    cache = cache or own
     return kept_in(
         cache / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}", "", install
     )
@@ -111,7 +117,8 @@ def jars(pom: Path = ROOT / "tests/java/pom.xml") -> Path:
 
     def install(folder: Path) -> None:
         advice = "Install Maven (Debian: apt-get install maven), and check that it is online."
-        goal = ["dependency:copy", f"-DoutputDirectory={folder}"]
+        copy = "copy-dependencies" if "<dependencies>" in pom.read_text() else "copy"
+        goal = [f"dependency:{copy}", f"-DoutputDirectory={folder}"]
         _run("mvn", "--batch-mode", "--quiet", "--file", pom, *goal, advice=advice)
 
     return _installed("jars", pom.read_text(), install)
@@ -175,6 +182,52 @@ def azurite() -> Path:
     return _installed("azurite", AZURITE, install)
 
 
+def _from_conda(package: str) -> Callable[[Path], None]:
+    advice = f"Install micromamba or conda, which fetch {package} from conda-forge."
+    command = [CONDA or "micromamba", "create", "-qy", "--override-channels", "-c", "conda-forge"]
+    return lambda folder: _run(*command, "--prefix", folder, package, advice=advice)
+
+
+def postgres() -> Path:
+    """The programs of a recent PostgreSQL. Root must run it as another user, outside its home."""
+    cache = Path("/var/cache/lakelet") if os.geteuid() == 0 else None
+    return _installed("postgres", POSTGRES, _from_conda(POSTGRES), cache) / "bin"
+
+
+def older_postgres() -> Path:
+    """The programs of the system's PostgreSQL."""
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
+    if not found[0]:
+        raise MissingToolError("Install PostgreSQL (Debian: apt-get install postgresql).")
+    return Path(found[0]).parent
+
+
+def mysql() -> Path:
+    return _installed("mysql", MYSQL, _from_conda(MYSQL)) / "bin/mysqld"
+
+
+def mariadb() -> Path:
+    found = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not found:
+        raise MissingToolError("Install MariaDB (Debian: apt-get install mariadb-server-core).")
+    return Path(found)
+
+
+def streams() -> Path:
+    """The classes that run Debezium, with its jars and Kafka's beside them."""
+    sources = sorted(ROOT.glob("tests/java/streams/*.java"))
+    libraries = jars(ROOT / "tests/java/streams/pom.xml")
+
+    def install(folder: Path) -> None:
+        folder.mkdir()
+        for jar in libraries.glob("*.jar"):
+            (folder / jar.name).symlink_to(jar)
+        flags = ["-proc:none", "-nowarn", "--release", "17", "-cp", f"{folder}/*"]
+        _run("javac", *flags, "-d", folder, *sources, advice=NEED_JDK)
+
+    return _installed("streams", f"{libraries} {[s.read_text() for s in sources]}", install)
+
+
 def minio() -> Path:
     """A folder with bin/minio."""
 
@@ -183,10 +236,8 @@ def minio() -> Path:
             "Install micromamba or conda, which fetch MinIO from conda-forge, "
             "or put a `minio` server of 2025 or later on PATH."
         )
-        conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
-        if conda:
-            channel = ["--override-channels", "--channel", "conda-forge"]
-            _run(conda, "create", "-qy", "--prefix", folder, *channel, MINIO, advice=advice)
+        if CONDA:
+            _from_conda(MINIO)(folder)
         elif own := shutil.which("minio"):
             (folder / "bin").mkdir(parents=True)
             (folder / "bin/minio").symlink_to(own)
@@ -209,6 +260,7 @@ def cbindgen() -> Path:
 
 if __name__ == "__main__":
     TOOLS = [python, duckdb_iceberg, java, catalogs, hdfs, azurite, minio]
+    TOOLS += [postgres, older_postgres, mysql, mariadb, streams]
     FOR_TESTS = {tool.__name__: tool for tool in TOOLS}
     try:
         for wanted in sys.argv[1:] or FOR_TESTS:

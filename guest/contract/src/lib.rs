@@ -14,6 +14,7 @@ mod members;
 mod names;
 mod parameters;
 mod settings;
+mod sql;
 mod values;
 mod verbs;
 
@@ -23,5 +24,6 @@ pub use members::*;
 pub use names::{NAME_SPELLINGS, find_name, loose_name, natural_key};
 pub use parameters::{Parameter, Parameters};
 pub use settings::{Refusal, Setting, Settings};
+pub use sql::{columns_sql, decimal_type, quoted_name, type_for_mysql};
 pub use values::*;
 pub use verbs::Verb;

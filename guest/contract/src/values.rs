@@ -18,6 +18,9 @@ pub type Partitions = Vec<(String, String)>;
 /// Paimon's table options, each with its value.
 pub type TableOptions = Vec<(String, String)>;
 
+/// The names of positions, each with its value.
+pub type NamedPositions = Vec<(String, String)>;
+
 /// The id of a snapshot. They count from 1.
 pub type SnapshotId = u64;
 
@@ -30,6 +33,14 @@ choices! {
 
     /// What becomes of stored values in the columns that the input lacks.
     pub enum MissingColumns: "null" { Null = "null" }
+
+    /// Whose change events some JSON lines are.
+    pub enum EventFormat: "debezium-json, canal-json or maxwell-json" {
+        Debezium = "debezium-json", Canal = "canal-json", Maxwell = "maxwell-json"
+    }
+
+    /// How a decimal stands in a JSON string: as its unscaled bytes in base64, or as its digits.
+    pub enum DecimalSpelling: "base64 or digits" { Base64 = "base64", Digits = "digits" }
 
     /// Which rows a commit replaces.
     pub enum Overwrite: "true, table or dynamic" { False = "false", True = "true", Table = "table", Dynamic = "dynamic" }

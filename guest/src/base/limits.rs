@@ -52,6 +52,9 @@ pub const MAX_NAME_BYTES: usize = 200;
 /// Bytes of a commit user's name, or of an idempotency key.
 pub const MAX_USER_BYTES: usize = 256;
 
+/// Bytes of a position in a source, which every later snapshot repeats.
+pub const MAX_POSITION_BYTES: usize = 256 << 10;
+
 /// Idempotency keys in one call.
 pub const MAX_KEYS: usize = 10_000;
 

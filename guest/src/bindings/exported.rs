@@ -17,6 +17,7 @@ use crate::model::types::{Field, arrow_schema, fields_from_arrow, parse_columns}
 use crate::ops::ingest::{Ingester, Step};
 use crate::ops::{self, Committer, Writer, backup};
 use crate::rows::convert::{peek_ipc, write_ipc};
+use crate::rows::events;
 use crate::table::read::Reader;
 use crate::table::{Table, read};
 use crate::write::{self, RowFormat, compact};
@@ -74,6 +75,10 @@ impl tables::Guest for Component {
     type Committer = Committer;
     type Reader = RefCell<Reader>;
     type Ingester = RefCell<Ingester>;
+
+    fn survey(events: Vec<u8>, settings: Settings) -> Result<String> {
+        report(write::check_size(&events).and_then(|()| events::survey(&events, settings.into())))
+    }
 }
 
 impl tables::GuestTable for Table {

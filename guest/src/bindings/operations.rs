@@ -10,6 +10,14 @@ macro_rules! operations {
             report(ops::update(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
         }
 
+        fn positions(&self, settings: Settings) -> Result<String> {
+            report(ops::positions(self, settings.into()))
+        }
+
+        fn advance(&self, settings: Settings) -> Result<String> {
+            report(ops::advance(self, settings.into()))
+        }
+
         fn log(&self, settings: Settings) -> Result<String> {
             report(ops::log(self, settings.into()))
         }

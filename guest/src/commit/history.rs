@@ -158,7 +158,7 @@ pub fn last_commits(table: &Table, head: &Head) -> Result<BTreeMap<String, Commi
 }
 
 /// Java's `FileStoreCommitImpl` does not pass our notes on, so the newest may lie under many of its snapshots.
-pub(super) fn find_ledger(table: &Table, head: &Head) -> Result<Ledger> {
+pub fn find_ledger(table: &Table, head: &Head) -> Result<Ledger> {
     let mut sightings = Sightings::default();
     let (mut ledger, starts_log) = newest_ledger(table, head, &mut sightings)?;
     sightings.update(table, &mut ledger.jobs, starts_log).map(|()| ledger)

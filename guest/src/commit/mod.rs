@@ -36,7 +36,7 @@ mod tests;
 
 use lakelet_contract::Millis;
 
-pub use history::{last_commits, ledger_after};
+pub use history::{find_ledger, last_commits, ledger_after};
 pub use rehearsal::rehearse;
 pub use schema_change::{change_schema, store_schema};
 pub use session::Session;

@@ -9,6 +9,7 @@ use crate::base::limits::{MAX_KEYS, MAX_USER_BYTES};
 use crate::format::snapshot::BATCH_IDENTIFIER;
 use crate::model::schema::{Layout, Schema};
 use crate::table::transaction::Transaction;
+use crate::table::transaction::positions::Move;
 use crate::table::{Head, Scope, Table};
 use crate::write::check_gaps;
 
@@ -19,6 +20,8 @@ pub struct Request {
     /// without rows.
     pub follows: Option<Option<i64>>,
     pub keys: Vec<String>,
+    /// With any, the commit lands only where they start, and then makes a snapshot even without rows.
+    pub moves: Vec<Move>,
     pub replaces: Replaces,
     /// The snapshot from which the rows were made, if they must not replace later changes.
     pub read_snapshot: Option<u64>,
@@ -43,7 +46,7 @@ pub enum Replaces {
 
 impl Request {
     pub fn to_write(table: &Table, user: Option<String>, settings: CommitSettings) -> Result<Self> {
-        let CommitSettings { identity, overwrite, partition, read_snapshot } = settings;
+        let CommitSettings { identity, overwrite, partition, read_snapshot, positions } = settings;
         let layout = table.writable_layout()?;
         check_not_columns(&layout.schema, &identity.key)?;
         let scope = Scope::from_settings(&layout, partition)?;
@@ -55,7 +58,9 @@ impl Request {
             (Overwrite::True, scope) | (Overwrite::Table, scope @ Scope::Table) => Replaces::Fixed(scope),
             _ => return Err(Error::invalid("partitions can be named only with a plain overwrite (`overwrite=true`)")),
         };
-        Ok(Self { read_snapshot, ..Self::new(user, replaces, identity)? })
+        let moves = Move::all_of(positions)?;
+        // A source may well have become empty.
+        Ok(Self { read_snapshot, truncates: !moves.is_empty(), moves, ..Self::new(user, replaces, identity)? })
     }
 
     pub fn to_truncate(table: &Table, user: Option<String>, settings: TruncateSettings) -> Result<Self> {
@@ -82,7 +87,11 @@ impl Request {
             precondition.check(table, at)?;
         }
         let mut files = open.iter().flat_map(|transaction| &transaction.entries).map(|entry| &entry.file).peekable();
-        if replaced.is_some() && files.peek().is_some() && files.all(|file| file.deleted_rows == Some(file.rows)) {
+        if replaced.is_some()
+            && !self.truncates
+            && files.peek().is_some()
+            && files.all(|file| file.deleted_rows == Some(file.rows))
+        {
             return Err(Error::invalid(
                 "an overwrite with only deletes would remove the other rows too; \
                 to delete these keys, leave out the overwrite, and to remove all rows, use `truncate`",
@@ -96,7 +105,7 @@ impl Request {
         let may_store = written.id > table.schema().id || table.newest_seen() == 0;
         let is_suspect = |it: &Transaction| match self.replaces {
             Replaces::Nothing => !it.gaps.fields.is_empty(),
-            _ => it.gaps.is_blank,
+            _ => it.gaps.is_blank && !self.truncates,
         };
         if !may_store || !transactions.iter().any(is_suspect) {
             return Ok(());
@@ -128,6 +137,7 @@ impl Request {
             series,
             follows: None,
             keys,
+            moves: Vec::new(),
             replaces,
             read_snapshot: None,
             truncates: false,

@@ -11,7 +11,7 @@ use lakelet_contract::{Millis, RollbackReport, RollbackSettings, Settings};
 use crate::base::env::{Id, ReadRequest};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::commit::publisher::{Attempt, Draft, Kind, Outcome, Publisher, Step};
-use crate::commit::validate;
+use crate::commit::{find_ledger, validate};
 use crate::format::index::IndexFile;
 use crate::format::manifest::Entry;
 use crate::format::paths;
@@ -20,7 +20,7 @@ use crate::model::types::Field;
 use crate::table::definition::needs_between;
 use crate::table::read::{check_values, unmet_need};
 use crate::table::transaction::note::{Note, Tally};
-use crate::table::transaction::{Header, Transaction};
+use crate::table::transaction::{Header, Transaction, copies};
 use crate::table::{Head, Point, Scope, Table};
 
 /// Bytes read in one round trip.
@@ -52,6 +52,9 @@ pub fn rollback(table: &Table, settings: Settings) -> Result<RollbackReport> {
     let (mut snapshot, mut result) = (None, Tally::default());
     if let Outcome::Published(published, draft) = outcome {
         (snapshot, result) = (Some(published.id), draft.note.result);
+        if draft.changes_ledger() {
+            let _ = copies::confirm(table, &published);
+        }
     }
     table.storage.discard(&unused);
     super::after_commit::follow(table, ());
@@ -149,12 +152,20 @@ impl Rollback<'_> {
         removed.append(&mut restored);
         Ok(Step::Publish(Box::new(Draft {
             kind: Kind::Overwrite,
+            positions: self.earlier_positions(attempt)?,
             entries: removed,
             index: Some(index),
             restores: true,
             note: Note { transactions: vec![self.header.id], result, ..Note::default() },
             ..Draft::default()
         })))
+    }
+
+    /// The rows go back, so whoever follows a source must too.
+    fn earlier_positions(&self, attempt: &Attempt) -> Result<Vec<(String, Option<String>)>> {
+        let now = &attempt.history.ledger().positions;
+        let mut then = if now.is_empty() { BTreeMap::new() } else { find_ledger(self.table, &self.target)?.positions };
+        Ok(now.keys().map(|name| (name.clone(), then.remove(name).map(|position| position.value))).collect())
     }
 
     /// The entries that delete what the target lacks, and the target's entries that the table lacks.

@@ -1,7 +1,8 @@
-//! Work on rows in memory: conversion, expressions, merge engines, and merging by key.
+//! Work on rows in memory: conversion, change events, expressions, merge engines, and merging by key.
 
 pub mod compute;
 pub mod convert;
 pub mod engine;
+pub mod events;
 pub mod expression;
 pub mod sort_merge;

@@ -7,6 +7,7 @@
 //! order of the input. So the count of threads changes nothing about the files.
 
 mod buffer;
+mod changes;
 pub mod compact;
 mod files;
 mod gaps;
@@ -55,6 +56,17 @@ pub struct Finished {
     pub start: Start,
     /// For dynamic buckets, what its files add to the index.
     pub hashes: Option<HashIndex>,
+    pub basis: Basis,
+}
+
+/// The stored rows on which a transaction's own make sense.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    Any,
+    /// It has taken values from this one.
+    Snapshot(u64),
+    /// Its input has truncated the table.
+    Empty,
 }
 
 /// How things stood when a transaction began.

@@ -11,16 +11,22 @@ use super::gaps::GapFinder;
 use super::jobs::{Job, RowFormat, wait};
 use super::lease::LeaseKeeper;
 use super::route::dynamic::BucketAssigner;
-use super::route::{RouteJob, Routed, route_checked};
-use super::{Finished, Input, Setup, Sorter, Spooled, Start, bytes_of};
+use super::route::{RouteJob, Routed, check_retractions, route_checked, stored_columns};
+use super::{Basis, Finished, Input, Setup, Sorter, Spooled, Start, bytes_of, changes};
 use crate::base::env::Id;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::worker::Ticket;
+use crate::format::manifest::Entry;
 use crate::model::schema::BucketMode;
+use crate::rows::convert::Converted;
+use crate::rows::events::Decoder;
 use crate::table::transaction::{Gaps, Header, Transaction};
 
 pub struct Pipeline {
-    setup: Rc<Setup>,
+    pub(super) setup: Rc<Setup>,
+    /// Present if JSON lines are change events.
+    pub(super) decoder: Option<Decoder>,
+    pub(super) basis: Basis,
     header: Header,
     start: Start,
     /// In milliseconds since 1970.
@@ -63,6 +69,8 @@ impl Pipeline {
         let sorter =
             (!sort_by.is_empty()).then(|| Sorter::new(layout, sort_by, &runner.scratch, *memory, budget.sort_bytes));
         Ok(Self {
+            decoder: changes::decoder(&setup)?,
+            basis: Basis::Any,
             sorter: sorter.transpose()?,
             gaps: (layout.has_key() && !setup.gaps_are_meant).then(|| GapFinder::new(layout)).transpose()?,
             is_blank: true,
@@ -113,6 +121,42 @@ impl Pipeline {
         self.buffer.take_ready_segments()
     }
 
+    /// For rows that were converted here, and stand for so many of the input. An error's row is counted within them.
+    pub(super) fn write_converted(&mut self, input_rows: usize, mut converted: Converted) -> Result<()> {
+        self.keep_alive()?;
+        self.take_all_routed()?;
+        let Setup { layout, runner, events, .. } = &*self.setup;
+        check_retractions(layout, &converted).map_err(|error| converted.locate(error))?;
+        if events.format.is_some() {
+            converted.presence.make_sparse();
+        }
+        self.gaps.iter_mut().for_each(|gaps| gaps.add(&converted.presence));
+        (self.header.rows, self.is_blank) = (self.header.rows + input_rows as u64, false);
+        let columns = stored_columns(layout, converted.clone());
+        let target = self.buffer.next_object(bytes_of(&columns));
+        self.add(route_checked(layout, columns, target, &runner.scratch).map_err(|error| converted.locate(error))?)?;
+        self.buffer.take_ready_segments()
+    }
+
+    pub(super) fn rows(&self) -> u64 {
+        self.header.rows
+    }
+
+    /// Forgets the rows so far, and has the commit remove the stored ones.
+    pub(super) fn truncate(&mut self) -> Result<()> {
+        let fresh = Self::begin(self.setup.clone())?;
+        let fresh = Self { decoder: self.decoder.take(), basis: Basis::Empty, began: self.began, ..fresh };
+        std::mem::replace(self, fresh).discard();
+        Ok(())
+    }
+
+    /// Puts all rows so far in files that can be read.
+    pub(super) fn files_so_far(&mut self) -> Result<Vec<Entry>> {
+        self.write_rest()?;
+        self.setup.table.storage.flush_since(self.start.failed_flushes)?;
+        Ok(self.buffer.files.entries.clone())
+    }
+
     pub fn write_blob(&mut self, part: Vec<u8>, is_last: bool) -> Result<Option<Vec<u8>>> {
         self.keep_alive()?;
         let staged = &mut self.buffer.files.staged;
@@ -125,6 +169,11 @@ impl Pipeline {
 
     /// Ends the transaction for a message, which others may commit until it expires.
     pub fn prepare(&mut self) -> Result<Transaction> {
+        if self.basis != Basis::Any {
+            let message =
+                "changes that truncate the table or keep stored values have one phase, and cannot be prepared";
+            return Err(Error::invalid(message));
+        }
         self.write_rest()?;
         let table = &self.setup.table;
         table.storage.flush_since(self.start.failed_flushes)?;
@@ -144,7 +193,7 @@ impl Pipeline {
         let hashes = self.assigner.take().and_then(|assigner| assigner.index);
         let mut paths = std::mem::take(&mut self.buffer.files.paths);
         paths.extend(hashes.iter().flat_map(|index| index.written.clone()).chain(lease));
-        Ok(Finished { transaction: self.transaction(), paths, start, hashes })
+        Ok(Finished { transaction: self.transaction(), paths, start, hashes, basis: self.basis })
     }
 
     /// Removes all that the transaction wrote.
@@ -170,10 +219,15 @@ impl Pipeline {
         }
     }
 
-    fn write_rest(&mut self) -> Result<()> {
+    fn take_all_routed(&mut self) -> Result<()> {
         while !self.routing.is_empty() {
             self.take_routed()?;
         }
+        Ok(())
+    }
+
+    fn write_rest(&mut self) -> Result<()> {
+        self.take_all_routed()?;
         if let Some(assigner) = &mut self.assigner {
             assigner.assign(&mut self.buffer, &mut self.header.profile.convert)?;
         }

@@ -1,14 +1,15 @@
 //! A writer's settings, checked against its table.
 
-use lakelet_contract::{Millis, MissingColumns, RowKind, RowSettings, WriterSettings};
+use lakelet_contract::{EventSettings, Millis, MissingColumns, RowKind, RowSettings, WriterSettings};
 
 use super::buffer::Budget;
 use super::jobs::{Plan, Runner};
-use super::{Workspace, sort_columns};
+use super::{Workspace, changes, sort_columns};
 use crate::base::error::{Error, Result};
 use crate::model::schema::{EngineOptions, FileOptions, Layout};
 use crate::rows::compute::Rules;
 use crate::rows::convert::{RowKindSource, RowRules};
+use crate::rows::events::KIND_COLUMN;
 use crate::table::Table;
 
 /// What stays the same from one transaction of a writer to the next.
@@ -29,6 +30,8 @@ pub(super) struct Setup {
     pub sort_by: Vec<usize>,
     /// Whether absent columns may erase stored values.
     pub gaps_are_meant: bool,
+    pub events: EventSettings,
+    pub unchanged_column: Option<String>,
 }
 
 impl Setup {
@@ -36,6 +39,7 @@ impl Setup {
         let ttl = settings.ttl.map(|Millis(millis)| millis);
         let worker = settings.worker.unwrap_or(0);
         let merging = EngineOptions::new(&layout.schema)?;
+        changes::check_settings(&layout, &merging, settings)?;
         let mut rules = row_rules(&layout, &merging, &settings.rows)?;
         rules.computed = Rules::new(&layout.schema, &settings.rows.compute, &settings.filter.parameters)?;
         rules.computed.now = table.platform().now();
@@ -63,6 +67,8 @@ impl Setup {
             worker,
             sort_by,
             gaps_are_meant,
+            events: settings.rows.events.clone(),
+            unchanged_column: settings.unchanged_column.clone(),
         })
     }
 }
@@ -72,6 +78,7 @@ fn row_rules(layout: &Layout, merging: &EngineOptions, settings: &RowSettings) -
     let options = &layout.schema.options;
     let deletes = settings.row_kind == Some(RowKind::Delete);
     let kinds = match (deletes, settings.row_kind_column.clone(), options.text("rowkind.field")) {
+        _ if settings.events.format.is_some() => RowKindSource::Column(KIND_COLUMN.to_owned()),
         (true, Some(_), _) => return Err(Error::invalid("rows cannot both be deletes and have a column of row kinds")),
         (true, None, _) if !layout.has_key() => {
             return Err(Error::invalid("deleting rows needs a table with a primary key, or else a merge"));

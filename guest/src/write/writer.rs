@@ -8,13 +8,14 @@ use lakelet_contract::WriterSettings;
 use super::buffer::pieces::Target;
 use super::pipeline::{Payload, Pipeline};
 use super::route::{Destinations, RouteJob, converter, route};
-use super::{Finished, Input, RowFormat, Setup, Spooled, State, Workspace};
+use super::{Finished, Input, RowFormat, Setup, Spooled, State, Workspace, changes};
 use crate::base::env::{Id, MemoryStore, Pool, Storage};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_BATCH_BYTES;
 use crate::model::schema::{BucketMode, Layout, Schema};
 use crate::rows::compute::Rules;
 use crate::rows::convert::{RowConverter, count_json_rows, peek_ipc, read_ipc};
+use crate::rows::events::Decoder;
 use crate::table::Table;
 use crate::table::transaction::Transaction;
 
@@ -90,7 +91,7 @@ impl TableWriter {
     /// The rows that follow in this transaction come from `path`, whose `key=value` folders give the columns that they
     /// lack.
     pub fn begin_file(&mut self, path: &str) -> Result<()> {
-        self.set_input(Input::of_file(path)).inspect_err(|error| {
+        self.flush_events().and_then(|()| self.set_input(Input::of_file(path))).inspect_err(|error| {
             self.abort();
             self.state = State::Failed(error.clone());
         })
@@ -98,7 +99,14 @@ impl TableWriter {
 
     pub fn write(&mut self, format: RowFormat, rows: Vec<u8>) -> Result<()> {
         self.open()?;
-        let (size, input) = (self.count(format, &rows), self.input.clone());
+        let input = self.input.clone();
+        if self.setup.events.format.is_some() {
+            return self.step(|pipeline| pipeline.write_events(input.path(), format, &rows));
+        }
+        if matches!(format, RowFormat::Arrow) && changes::may_keep_values(&self.setup, &rows) {
+            return self.step(|pipeline| pipeline.write_keeping_values(input.path(), rows));
+        }
+        let size = self.count(format, &rows);
         self.step(|pipeline| pipeline.write(&input, format, Payload::Given(rows), size?))?;
         self.input.advance(format);
         Ok(())
@@ -107,6 +115,10 @@ impl TableWriter {
     /// `schema` is their stream without its batches.
     pub fn write_spooled(&mut self, spooled: Spooled, schema: &[u8]) -> Result<()> {
         self.open()?;
+        if self.setup.events.format.is_some() || changes::may_keep_values(&self.setup, schema) {
+            let stream = self.step(|pipeline| spooled.take(&pipeline.setup.runner.scratch))?;
+            return self.write(RowFormat::Arrow, stream);
+        }
         let size = self.count(RowFormat::Arrow, schema).map(|(_, columns)| (spooled.rows as usize, columns));
         let input = self.input.clone();
         self.step(|pipeline| pipeline.write(&input, RowFormat::Arrow, Payload::Spooled(spooled), size?))?;
@@ -130,7 +142,7 @@ impl TableWriter {
 
     /// Ends the transaction for a commit in two phases. If `hand_out` fails, the transaction's files are removed.
     pub fn prepare<T>(&mut self, hand_out: fn(&Table, &Layout, &Transaction) -> Result<T>) -> Result<T> {
-        self.open()?;
+        self.open().and_then(|()| self.end_events())?;
         let setup = self.setup.clone();
         let prepared = self.step(|pipeline| hand_out(&setup.table, &setup.layout, &pipeline.prepare()?))?;
         self.end_transaction().map(|()| prepared)
@@ -138,7 +150,7 @@ impl TableWriter {
 
     /// Ends the transaction for a commit in one phase.
     pub fn finish(&mut self) -> Result<Finished> {
-        let finished = self.step(Pipeline::finish)?;
+        let finished = self.end_events().and_then(|()| self.step(Pipeline::finish))?;
         self.end_transaction().map(|()| finished)
     }
 
@@ -153,6 +165,10 @@ impl TableWriter {
 
     /// Fails as `write` would for any one of these rows, and gives their count. It touches no transaction.
     pub fn check(&self, format: RowFormat, rows: Vec<u8>) -> Result<u64> {
+        if let Some(decoder) = changes::decoder(&self.setup)? {
+            check_size(&rows).and_then(|()| changes::check_events(&self.setup, self.input.path(), decoder, &rows))?;
+            return Ok(count_json_rows(&rows) as u64);
+        }
         let ((count, _), platform) = (self.count(format, &rows)?, self.table().platform());
         let target =
             Target { transaction: Id::random(&**platform), object: 0, piece_bytes: u32::MAX.into(), row_weight: 1 };
@@ -200,6 +216,16 @@ impl TableWriter {
                 self.converter.check_columns(&schema).map(|()| (count, schema.fields().len()))
             }
         }
+    }
+
+    fn flush_events(&mut self) -> Result<()> {
+        let (State::Open(_), input) = (&self.state, self.input.clone()) else { return Ok(()) };
+        self.step(|pipeline| pipeline.flush_events(input.path()))
+    }
+
+    fn end_events(&mut self) -> Result<()> {
+        self.flush_events()?;
+        self.step(|pipeline| pipeline.decoder.iter().try_for_each(Decoder::check_found))
     }
 
     fn set_input(&mut self, input: Input) -> Result<()> {

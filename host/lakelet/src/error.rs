@@ -68,6 +68,8 @@ pub enum Reason {
     NumberForTimestamp,
     /// A date is MySQL's `0000-00-00`. [`Error::value`] has its spelling.
     ZeroDate,
+    /// An update keeps a stored value, and the table has no row of that key.
+    NoStoredRow,
 }
 
 /// A failed call. It displays as `row N, column C: message`, with the parts that apply.
@@ -87,8 +89,20 @@ impl Error {
         Self::new(ErrorKind::InvalidInput, message)
     }
 
+    /// Words another library's error as one of invalid input.
+    pub(crate) fn invalid_because(cause: impl fmt::Display) -> Self {
+        Self::invalid(cause.to_string())
+    }
+
     /// For a part of this crate whose Cargo feature is off.
-    #[cfg(not(all(feature = "cloud", feature = "hdfs", feature = "rest", feature = "hive")))]
+    #[cfg(not(all(
+        feature = "hdfs",
+        feature = "rest",
+        feature = "hive",
+        feature = "postgres",
+        feature = "mysql",
+        feature = "kafka"
+    )))]
     pub(crate) fn left_out(part: &str, feature: &str) -> Self {
         Self::new(ErrorKind::Unsupported, format!("this build leaves out {part}; add the Cargo feature `{feature}`"))
     }
@@ -166,6 +180,7 @@ impl Error {
             "fraction-digits" => Some(Reason::FractionDigits),
             "number-for-timestamp" => Some(Reason::NumberForTimestamp),
             "zero-date" => Some(Reason::ZeroDate),
+            "no-stored-row" => Some(Reason::NoStoredRow),
             _ => None,
         }
     }

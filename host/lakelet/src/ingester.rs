@@ -4,7 +4,7 @@ use std::sync::Arc;
 use crate::bindings::tables::{IngestStep, Rows};
 use crate::bindings::types;
 use crate::contract::IngestReport;
-use crate::input::{InputError, InputOptions, Inputs, Origins, flag_hint};
+use crate::input::{Format, InputError, InputOptions, Inputs, Origins, flag_hint, lines_of};
 use crate::sandbox::{Call, Grant};
 use crate::session::{Handle, OpenTable, Session, lost};
 use crate::storage::{self, RemoteFile, Store, Writes};
@@ -34,6 +34,8 @@ impl Ingester {
             ));
         }
         let settings = settings.clone().with("folder", stage);
+        // The component judges the format, and any of its own are read alike.
+        let format = settings.get("format").map(|_| Format::DebeziumJson);
         let stage = storage::open_shared(stage, &session.sandbox.options)?;
         let handle = make(session, &mut *session.enter()?, &stage, &settings)?;
         Ok(Self {
@@ -43,7 +45,7 @@ impl Ingester {
             settings,
             handle,
             writes: session.sandbox.table.new_writes(),
-            flags: InputOptions::default(),
+            flags: InputOptions { format, ..InputOptions::default() },
             listener: None,
         })
     }
@@ -93,16 +95,19 @@ impl Ingester {
         }
         let (mut origins, this) = (Origins::default(), self.handle.resource);
         let target = inputs.target(&self.table)?;
+        let are_events = inputs.are_events();
+        let write = |rows: Rows| {
+            self.enter(|open| open.call(self.call(), |store, guest| guest.ingester().call_write(store, this, &rows)))
+        };
         for batch in inputs.batches(target) {
             // Decoders word a failed read as they do a damaged file, and only the latter is the file's fault.
-            let batch = batch.map_err(|error| file.failure().unwrap_or_else(|| Error::invalid(error.to_string())))?;
+            let batch = batch.map_err(|error| file.failure().unwrap_or_else(|| blamed(&error)))?;
             origins.push(batch.origin);
-            let written = batches::split(&batch.rows).try_for_each(|piece| {
-                let rows = Rows::Arrow(ipc::encode(&piece?, Vec::new())?);
-                self.enter(|open| {
-                    open.call(self.call(), |store, guest| guest.ingester().call_write(store, this, &rows))
-                })
-            });
+            let written = if are_events {
+                write(Rows::JsonLines(lines_of(&batch.rows).to_vec()))
+            } else {
+                batches::split(&batch.rows).try_for_each(|piece| write(Rows::Arrow(ipc::encode(&piece?, Vec::new())?)))
+            };
             written.map_err(|error| placed(&error, name, &origins))?;
         }
         file.failure().map_or(Ok(()), Err)
@@ -139,6 +144,14 @@ fn make(session: &Session, open: &mut OpenTable, stage: &Arc<dyn Store>, setting
         let (scratch, pool) = store.data_mut().lend_workspace(&scratch)?;
         guest.call_ingester(store, table, stage, &settings.pairs, Some(scratch), pool)
     })
+}
+
+/// A schema registry that cannot be reached is no fault of the file.
+fn blamed(error: &InputError) -> Error {
+    Error::new(
+        if error.kind() == ErrorKind::Storage { error.kind() } else { ErrorKind::InvalidInput },
+        error.to_string(),
+    )
 }
 
 /// An error of the rows, with its file and line.

@@ -24,7 +24,14 @@
 #![warn(missing_docs)]
 // The optional parts share helpers, which a build without those parts does not call.
 #![cfg_attr(
-    not(all(feature = "input", feature = "hdfs", feature = "rest", feature = "hive")),
+    not(all(
+        feature = "hdfs",
+        feature = "rest",
+        feature = "hive",
+        feature = "postgres",
+        feature = "mysql",
+        feature = "kafka"
+    )),
     allow(dead_code, unused_imports, unused_variables)
 )]
 
@@ -49,6 +56,8 @@ mod limits;
 #[cfg(feature = "input")]
 mod load;
 mod log;
+#[cfg(feature = "mirror")]
+mod mirror;
 #[rustfmt::skip]
 mod operations;
 mod options;
@@ -58,6 +67,7 @@ mod sandbox;
 mod session;
 mod stage;
 mod storage;
+mod survey;
 mod sync;
 mod table;
 mod writer;
@@ -69,7 +79,7 @@ pub use error::{Error, ErrorKind, Reason, Result};
 #[cfg(feature = "input")]
 pub use ingester::Ingester;
 #[cfg(feature = "input")]
-pub use input::{DateOrder, Dialect, EmptyRows, EpochUnit, Format, InputOptions};
+pub use input::{DateOrder, Dialect, EmptyRows, EpochUnit, Format, InputOptions, RegistryAddress};
 /// The settings and the report of each call.
 pub use lakelet_contract as contract;
 pub use lakelet_contract::Settings;
@@ -78,10 +88,13 @@ pub use limits::{Access, Limits};
 pub use load::{Load, LoadEvent, Loaded, NewColumns};
 #[doc(hidden)]
 pub use log::start_log;
+#[cfg(feature = "mirror")]
+pub use mirror::{Mirror, MirrorEvent, MirrorStatus, TableState, TableStatus};
 pub use options::Options;
 pub use reader::{JsonLines, Reader};
 pub use report::Report;
 pub use stage::Stage;
+pub use survey::Surveyor;
 pub use table::{Columns, Table};
 pub use writer::{Prepared, Writer};
 /// The versions of the crates whose types appear in this one's interface.

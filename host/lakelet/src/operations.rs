@@ -19,6 +19,17 @@ impl Table {
         })?)
     }
 
+    /// Lists the positions that commits have stored.
+    pub fn positions(&self, settings: &Settings) -> Result<Report<contract::Positions>> {
+        Report::parse(&self.ask(|store, guest, table| guest.call_positions(store, table, &settings.pairs))?)
+    }
+
+    /// Moves positions on without a snapshot, when the source had nothing for this table. Each counts for as long as
+    /// `previous-position` is the committed one. It takes [`contract::PositionSettings`].
+    pub fn advance(&self, settings: &Settings) -> Result<Report<contract::Advanced>> {
+        Report::parse(&self.ask(|store, guest, table| guest.call_advance(store, table, &settings.pairs))?)
+    }
+
     /// Lists the snapshots, newest first. It takes [`contract::LogSettings`].
     pub fn log(&self, settings: &Settings) -> Result<Report<contract::Log>> {
         Report::parse(&self.ask(|store, guest, table| guest.call_log(store, table, &settings.pairs))?)

@@ -79,6 +79,12 @@ impl OpenTable {
         Ok(Handle { resource, generation: self.generation })
     }
 
+    /// What its instance has taken.
+    #[cfg(feature = "mirror")]
+    pub fn memory(&self) -> u64 {
+        self.instance.memory()
+    }
+
     /// The handle's resource, unless its instance is gone.
     pub fn find(&self, handle: Handle) -> Option<ResourceAny> {
         (handle.generation == self.generation && self.instance.is_alive()).then_some(handle.resource)

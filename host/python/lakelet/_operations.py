@@ -32,6 +32,27 @@ class Operations:
             settings,
         )
 
+    def positions(
+        self,
+    ) -> contract.Positions:
+        """Lists the positions that commits have stored."""
+        return self._place.call(
+            contract.Positions,
+            "positions",
+        )
+
+    def advance(
+        self,
+        **settings: Unpack[contract.PositionSettings],
+    ) -> contract.Advanced:
+        """Moves positions on without a snapshot, when the source had nothing for this table.
+        Each counts for as long as `previous-position` is the committed one."""
+        return self._place.call(
+            contract.Advanced,
+            "advance",
+            settings,
+        )
+
     def log(
         self,
         limit: int | None = None,

@@ -116,7 +116,21 @@ class MergeSchemaSettings(TypedDict, total=False):
     because of it."""
 
 
-class RowSettings(TypedDict, total=False):
+class EventSettings(TypedDict, total=False):
+    """How JSON lines are read as change events."""
+
+    format: Literal["debezium-json", "canal-json", "maxwell-json"] | None
+    """Makes each JSON line a change event of this format, which inserts, updates or deletes
+    rows."""
+    source_table: str | None
+    """Takes only the events of this table, such as `orders` or `shop.orders`. Without it, a
+    writer refuses events of more than one table."""
+    decimals: Literal["base64", "digits"] | None
+    """How Debezium's events without a schema spell a decimal that could be either, such as
+    `"1234"`."""
+
+
+class RowSettings(EventSettings, total=False):
     """How rows are written, by a writer or by an ingester."""
 
     memory: Size | None
@@ -179,6 +193,10 @@ class WriterSettings(RowSettings, MergeClauses, Filter, total=False):
     worker: int | None
     """The place, from 0, that this writer's messages will have in a commit. It saves work when
     writers share keys."""
+    unchanged_column: str | None
+    """A text column of Arrow input that lists, as in `["body"]`, the columns whose stored values
+    a row keeps. A `+U` row just after a `-U` or `-D` row in its batch takes them from that
+    row's key."""
 
 
 class PublishSettings(TypedDict, total=False):
@@ -220,7 +238,18 @@ class CommitIdentity(TypedDict, total=False):
     all are known the commit is a duplicate, and if only some are, it is a conflict."""
 
 
-class CommitSettings(CommitIdentity, total=False):
+class PositionSettings(TypedDict, total=False):
+    """How far the table has got in a source. A position is any text, such as an offset."""
+
+    position: Mapping[str, str] | None
+    """The new positions. A commit stores them with its rows, and makes a snapshot even if it has
+    none."""
+    previous_position: Mapping[str, str] | None
+    """The committed position that each of those follows, if there is one. A commit that finds
+    another is a conflict, so only one of two rivals gets on."""
+
+
+class CommitSettings(CommitIdentity, PositionSettings, total=False):
     """The settings of one commit."""
 
     partition: Partitions | None
@@ -258,6 +287,13 @@ class IngesterSettings(RowSettings, PublishSettings, total=False):
     """The most bytes of files in a round, which still takes at least one file."""
     folder: str | None
     """The stage's own path. Its `key=value` folders give columns, as those in a file's name do."""
+
+
+class SurveySettings(EventSettings, total=False):
+    """The settings of a survey."""
+
+    known_columns: str | None
+    """The columns that are known so far, in SQL. They grow only as far as the events need."""
 
 
 class Point(TypedDict, total=False):
@@ -782,6 +818,75 @@ class IngestReport(CommitReport):
     """How many files have no marker."""
     stray_markers: list[str]
     """The paths of markers that stand beside no file, or beside a newer one."""
+
+
+class SourceTable(TypedDict):
+    """A table as its events show it."""
+
+    database: str | None
+    """The name of its database, if the events give one."""
+    schema: str | None
+    """The name of its schema, in a database that has those."""
+    name: str | None
+    """Its own name, if the events give one."""
+    columns: list[Column]
+    """Columns that hold every value. One that the source has added has its `default`, as text
+    that a write takes."""
+    sql: str
+    """Those columns in SQL, without defaults, as `table.create` and `table.merge-schema` take
+    them."""
+    primary_key: list[str]
+    """The columns of its key, if the events name them."""
+    is_typed: bool
+    """Whether the events state the types. Otherwise those are inferred from the values."""
+    truncates: bool
+    """Whether an event removes all its rows."""
+
+
+class EventFault(TypedDict):
+    """An event that cannot be read."""
+
+    row: int
+    """Its place among the events, counted from 1."""
+    error: str
+    """What is wrong with it."""
+
+
+class Survey(TypedDict):
+    """What some change events hold."""
+
+    tables: list[SourceTable]
+    """The tables, in the order of their first events."""
+    events: list[int | None]
+    """For each event, the index of its table. It is null for an event that changes no row or
+    cannot be read."""
+    faults: list[EventFault]
+    """The events that cannot be read."""
+
+
+class Position(TypedDict):
+    """How far a table has got in one source."""
+
+    name: str
+    """The name under which it was stored."""
+    committed: str | None
+    """What the last commit stored, if one did."""
+    advanced: str | None
+    """Where `table.advance` has moved it since."""
+
+
+class Positions(TypedDict):
+    """A table's positions."""
+
+    positions: list[Position]
+    """In the order of their names."""
+
+
+class Advanced(TypedDict):
+    """What `table.advance` did."""
+
+    positions: int
+    """How many positions it stored."""
 
 
 class Log(TypedDict):

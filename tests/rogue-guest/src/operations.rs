@@ -10,6 +10,14 @@ macro_rules! operations {
             self.with(scratch, pool).report(settings)
         }
 
+        fn positions(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn advance(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
         fn log(&self, settings: Settings) -> Answer<String> {
             self.report(settings)
         }

@@ -1,6 +1,7 @@
 //! The declarations, by topic. Their comments are also the manual's, so they are whole sentences.
 
 mod backup;
+mod changes;
 mod definition;
 mod erase;
 mod history;
@@ -10,6 +11,7 @@ mod upkeep;
 mod writing;
 
 pub use backup::*;
+pub use changes::*;
 pub use definition::*;
 pub use erase::*;
 pub use history::*;
@@ -23,6 +25,7 @@ pub const TOPICS: &[crate::declare::Topic] = &[
     definition::TOPIC,
     writing::TOPIC,
     ingest::TOPIC,
+    changes::TOPIC,
     reading::TOPIC,
     upkeep::TOPIC,
     history::TOPIC,

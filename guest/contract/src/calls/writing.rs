@@ -2,8 +2,8 @@
 
 use crate::declare::{Topic, calls, reports, settings};
 use crate::{
-    CompactReport, ExpireReport, Filter, Millis, MissingColumns, Names, Overwrite, Partitions, Repeated, RowKind, Size,
-    SnapshotId, Step,
+    CompactReport, EventSettings, ExpireReport, Filter, Millis, MissingColumns, Names, Overwrite, Partitions,
+    PositionSettings, Repeated, RowKind, Size, SnapshotId, Step,
 };
 
 pub(super) const TOPIC: Topic =
@@ -48,6 +48,7 @@ settings! {
         /// Rules such as `day = CAST(ts AS DATE)`, which compute columns from others. They may read input columns that
         /// the table does not keep. A value that the input gives must equal the computed one.
         pub compute: Repeated = "compute",
+        pub events: EventSettings,
     }
 
     /// What a merge does to each row. In its expressions, `source.c` is a column of the input and `target.c` one of the
@@ -84,6 +85,9 @@ settings! {
         pub ttl: Option<Millis> = "ttl",
         /// The place, from 0, that this writer's messages will have in a commit. It saves work when writers share keys.
         pub worker: Option<u32> = "worker",
+        /// A text column of Arrow input that lists, as in `["body"]`, the columns whose stored values a row keeps. A
+        /// `+U` row just after a `-U` or `-D` row in its batch takes them from that row's key.
+        pub unchanged_column: Option<String> = "unchanged-column",
     }
 
     /// How long a commit tries, and what follows it.
@@ -132,6 +136,7 @@ settings! {
         /// The snapshot from which the rows were made, or 0 if there was none. If its readers may have missed a change
         /// to their keys, the commit is a conflict.
         pub read_snapshot: Option<SnapshotId> = "read-snapshot",
+        pub positions: PositionSettings,
     }
 
     /// The settings for removing rows.

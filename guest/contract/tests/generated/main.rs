@@ -68,7 +68,7 @@ fn the_declared_calls_are_those_of_the_wit_that_have_settings_or_a_report() {
         } else if let Some((name, signature)) = line.split_once(": ")
             && (signature.contains(": settings") || signature.contains("report"))
         {
-            functions.insert(format!("{resource}.{name}"));
+            functions.insert(format!("{resource}.{name}").trim_start_matches('.').to_owned());
         }
     }
     let declared = TOPICS.iter().flat_map(|topic| topic.calls).map(|call| call.name.to_owned());

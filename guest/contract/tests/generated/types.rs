@@ -31,6 +31,7 @@ const IN_SETTINGS: &[Spelling] = &[
     row("Partitions", "Partitions", "Partitions", "partition value"),
     row("Parameters", "Parameters", "Parameters", "typed value"),
     row("TableOptions", "Record<string, string | number | boolean>", "Mapping[str, object]", "text"),
+    row("NamedPositions", "Record<string, string>", "Mapping[str, str]", "text"),
 ];
 
 const IN_REPORTS: &[Spelling] = &[

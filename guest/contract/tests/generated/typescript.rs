@@ -55,7 +55,7 @@ pub fn keys() -> String {
             "Repeated" => "repeated",
             "Partitions" => "partitions",
             "Parameters" => "parameters",
-            "TableOptions" => "record",
+            "TableOptions" | "NamedPositions" => "record",
             _ => "value",
         };
         let earlier = keys.insert(camel_case(member.name), (member.key, form));

@@ -21,6 +21,13 @@ impl Change<'_> {
         first.result.rows != self.rows() && (self.transactions.is_empty() || !self.transactions.iter().all(has_landed))
     }
 
+    pub(super) fn check_positions(&self, attempt: &Attempt) -> Result<()> {
+        let positions = &attempt.history.ledger().positions;
+        let Some(step) = self.request.moves.iter().find(|step| !step.starts_at(positions)) else { return Ok(()) };
+        let message = format!("the table's position `{}` is not the one that this commit follows", step.name);
+        Err(Error::conflict(message).for_setting("previous-position"))
+    }
+
     pub(super) fn duplicate_by_keys(&self, attempt: &Attempt, progress: &mut Progress) -> Result<Option<Skipped>> {
         let found = self.session.find_keys_in(attempt.history, &self.request.keys)?;
         let Some(&newest) = found.iter().flatten().max() else { return Ok(None) };

@@ -22,7 +22,7 @@ use crate::table::transaction::note::{CommitInfo, Note, Tally};
 use crate::table::transaction::records;
 use crate::table::transaction::{Profile, Transaction, copies};
 use crate::table::{Head, Scope, Table};
-use crate::write::{Finished, Start, Workspace};
+use crate::write::{Basis, Finished, Start, Workspace};
 
 pub struct Change<'a> {
     session: &'a Session,
@@ -81,8 +81,14 @@ struct Progress {
 }
 
 impl<'a> Change<'a> {
-    pub fn of_writer(session: &'a Session, request: Request, finished: Finished, workspace: Workspace) -> Self {
-        let Finished { transaction, start, hashes, .. } = finished;
+    pub fn of_writer(session: &'a Session, mut request: Request, finished: Finished, workspace: Workspace) -> Self {
+        let Finished { transaction, start, hashes, basis, .. } = finished;
+        match basis {
+            Basis::Empty => (request.replaces, request.truncates) = (Replaces::Fixed(Scope::Table), true),
+            // Positions already keep out whoever else would change these keys.
+            Basis::Snapshot(read) if request.moves.is_empty() => drop(request.read_snapshot.get_or_insert(read)),
+            Basis::Snapshot(_) | Basis::Any => {}
+        }
         let placement = Some(Placement::after_writer(workspace.clone(), &transaction, hashes));
         let change = Self::of_messages(session, request, vec![transaction], workspace);
         Self { prepared: false, start: Some(start), placement, ..change }
@@ -310,6 +316,7 @@ impl<'a> Change<'a> {
             }
             _ => {}
         }
+        self.check_positions(&attempt)?;
         let replaced = self.replaced((self.table, attempt.layout), &open, &mut progress.placement)?;
         self.request.check(self.table, (attempt.layout, attempt.head), &open, replaced.as_ref())?;
         super::isolation::check_unchanged(self.table, &attempt, self.request.read_snapshot, &ours)?;
@@ -318,7 +325,8 @@ impl<'a> Change<'a> {
         // Unless it is recorded, a repeat of this overwrite could remove rows that came later.
         let must_be_recorded = matches!(self.request.replaces, Replaces::Fixed(_))
             && (self.request.series.is_some() || !self.request.keys.is_empty() || self.prepared && !open.is_empty());
-        if entries.is_empty() && ours.is_empty() && !must_be_recorded && self.request.follows.is_none() {
+        let is_conditional = self.request.follows.is_some() || !self.request.moves.is_empty();
+        if entries.is_empty() && ours.is_empty() && !must_be_recorded && !is_conditional {
             return Ok(Step::Finish(Skipped::Empty));
         }
         if let (Some((user, identifier)), Some(highest)) = (&self.request.series, highest_identifier) {
@@ -359,6 +367,7 @@ impl<'a> Change<'a> {
         Ok(Step::Publish(Box::new(Draft {
             series: self.request.series.clone(),
             keys: self.request.keys.clone(),
+            positions: self.request.moves.iter().map(|step| (step.name.clone(), Some(step.to.clone()))).collect(),
             kind: if overwrites { Kind::Overwrite } else { Kind::Append },
             entries,
             changelog,

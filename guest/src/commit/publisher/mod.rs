@@ -48,6 +48,8 @@ pub struct Draft {
     pub series: Option<(String, i64)>,
     /// Idempotency keys.
     pub keys: Vec<String>,
+    /// By name, to be stored or else forgotten.
+    pub positions: Vec<(String, Option<String>)>,
     pub kind: Kind,
     /// The deletions come first.
     pub entries: Vec<Entry>,
@@ -70,7 +72,7 @@ pub struct Draft {
 
 impl Draft {
     pub fn changes_ledger(&self) -> bool {
-        self.series.is_some() || !self.keys.is_empty()
+        self.series.is_some() || !self.keys.is_empty() || !self.positions.is_empty()
     }
 }
 

@@ -15,6 +15,7 @@ use crate::model::schema::Layout;
 use crate::table::Head;
 use crate::table::transaction::copies;
 use crate::table::transaction::note::{CommitInfo, Ledger, Note};
+use crate::table::transaction::positions::Position;
 
 impl Publisher {
     /// Also gives the names of the files that the snapshot needs, data files aside.
@@ -107,7 +108,7 @@ impl Publisher {
         Ok((snapshot, needed))
     }
 
-    /// The ledger with the draft's keys and identifier. It stores what no longer fits in a note.
+    /// The ledger with the draft's keys, positions and identifier. It stores what no longer fits in a note.
     fn next_ledger(&mut self, draft: &Draft, snapshot: &Snapshot) -> Result<Ledger> {
         let (storage, owner, mut ledger) = (&self.table.storage, self.owner(draft), self.history.ledger().clone());
         let name = || format!("{owner}-{:016x}", storage.platform().random());
@@ -115,6 +116,12 @@ impl Publisher {
         if let Some((path, bytes)) = ledger.keys.add(storage, &mut self.key_cache.borrow_mut(), keys, name())? {
             self.written.push(path.clone());
             storage.put(&path, bytes)?;
+        }
+        for (name, value) in draft.positions.iter().cloned() {
+            match value {
+                Some(value) => ledger.positions.insert(name, Position { value, snapshot: snapshot.id }),
+                None => ledger.positions.remove(&name),
+            };
         }
         let Some((user, _)) = &draft.series else { return Ok(ledger) };
         ledger.users.insert(user.clone(), CommitInfo::new(snapshot, draft.note.result));

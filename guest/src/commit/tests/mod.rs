@@ -3,5 +3,6 @@
 mod exactly_once;
 mod metadata;
 mod ordering;
+mod positions;
 mod renames;
 mod shortcuts;

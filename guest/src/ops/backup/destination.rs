@@ -175,7 +175,7 @@ impl Destination {
         let before = self.last.as_ref().map_or(&[][..], |last| &last.entries);
         let (mut snapshot, mut metadata) = target.write_manifests(&view.layout, (before, &image.entries), &like)?;
         metadata.extend((0..).zip(schemas).map(|(id, bytes)| FileChecksum::of(&Schema::path(id), bytes)));
-        let contents = Contents { metadata, files: image.files, users: image.users };
+        let contents = Contents { metadata, files: image.files, users: image.users, positions: image.positions };
         let (path, bytes) = (format!("{CONTENTS}{}-{}", snapshot.id, target.owner), to_json(&contents)?.into_bytes());
         let mark = Mark { source_snapshot: view.head.id(), contents: FileChecksum::of(&path, &bytes) };
         snapshot.properties = Some([(PROPERTY.to_owned(), to_json(&mark)?)].into());

@@ -25,7 +25,7 @@ use self::records::{FileChecksum, TAG};
 use self::target::{RequiredFile, Target};
 use crate::base::env::{MemoryStore, Storage};
 use crate::base::error::{Error, Result};
-use crate::commit::last_commits;
+use crate::commit::{find_ledger, last_commits};
 use crate::format::index::IndexFile;
 use crate::format::manifest::Entry;
 use crate::format::paths;
@@ -33,6 +33,7 @@ use crate::model::schema::{BucketMode, Layout, Schema};
 use crate::table::definition::check_readable;
 use crate::table::read::View;
 use crate::table::transaction::note::CommitInfo;
+use crate::table::transaction::positions::Positions;
 use crate::table::{self, Scope, Table};
 use crate::write::Workspace;
 
@@ -43,6 +44,7 @@ struct Image {
     index_manifest: Option<String>,
     files: Vec<FileChecksum>,
     users: BTreeMap<String, CommitInfo>,
+    positions: Positions,
 }
 
 pub fn backup(
@@ -93,7 +95,7 @@ fn copy(
 ) -> Result<(Point, Vec<FileChecksum>, bool)> {
     let schemas = schema_files(source, view.layout.schema.id)?;
     destination.begin(view, &schemas)?;
-    let users = last_commits(source, &view.head)?;
+    let (users, positions) = (last_commits(source, &view.head)?, find_ledger(source, &view.head)?.positions);
     let image = if destination.origin.rewritten {
         let in_memory = || Storage::new(Rc::new(MemoryStore::default()), source.platform().clone());
         let scratch = workspace.scratch.clone().unwrap_or_else(in_memory);
@@ -108,7 +110,7 @@ fn copy(
         destination.target.publish_schemas(&schemas)?;
         return Ok((last.point.clone(), files, last.was_unfinished));
     }
-    Ok((destination.add_point(source, view, &schemas, Image { users, ..image })?, files, true))
+    Ok((destination.add_point(source, view, &schemas, Image { users, positions, ..image })?, files, true))
 }
 
 fn is_same_point(last: &LastPoint, view: &View, image: &Image) -> bool {

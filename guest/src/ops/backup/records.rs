@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::env::Id;
 use crate::table::Fingerprint;
 use crate::table::transaction::note::CommitInfo;
+use crate::table::transaction::positions::Positions;
 
 pub const ORIGIN: &str = crate::table::transaction::records::BACKUP_ORIGIN;
 /// Followed by a snapshot of the source, whose files may be here although it is no restore point yet.
@@ -42,6 +43,8 @@ pub struct Contents {
     pub files: Vec<FileChecksum>,
     /// The source's ledger, so that a restored table still knows a repeated commit.
     pub users: BTreeMap<String, CommitInfo>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub positions: Positions,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -79,7 +82,10 @@ mod tests {
         let users = [("etl".into(), CommitInfo { identifier: 4, snapshot: 5, result: Tally::default() })].into();
         check_golden(golden[0], Origin { id, table: (1, 2), rewritten: false });
         check_golden(golden[1], Mark { source_snapshot: 3, contents: file.clone() });
-        check_golden(golden[2], Contents { metadata: vec![file.clone()], files: vec![file], users });
+        check_golden(
+            golden[2],
+            Contents { metadata: vec![file.clone()], files: vec![file], users, ..Contents::default() },
+        );
         check_golden(golden[3], Restoring { point: 6, contents: "b".into() });
     }
 }

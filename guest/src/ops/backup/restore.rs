@@ -115,7 +115,7 @@ fn build(backup: &Table, (point, contents): (&Point, &Contents), target: &mut Ta
     target.fill(&backup.storage, &wanted.collect::<Vec<_>>())?;
     let (mut snapshot, _) =
         target.write_manifests(&layout, (&[], &entries), &Snapshot { id, ..point.snapshot.clone() })?;
-    let ledger = Ledger { users: contents.users.clone(), ..Ledger::default() };
+    let ledger = Ledger { users: contents.users.clone(), positions: contents.positions.clone(), ..Ledger::default() };
     snapshot.properties = Some(Note { ledger, ..Note::default() }.properties()?);
     target.storage.flush()?;
     backup.platform().check_cancelled()?;

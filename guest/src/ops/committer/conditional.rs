@@ -3,12 +3,12 @@
 use lakelet_contract::{CommitReport, CommitSettings};
 
 use super::Committer;
-use crate::base::error::{ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::commit::change::Change;
 use crate::commit::request::Request;
 use crate::commit::store_schema;
 use crate::table::transaction::Transaction;
-use crate::write::{Finished, TableWriter};
+use crate::write::{Basis, Finished, TableWriter};
 
 pub enum Part {
     /// Written by this committer, so its files are removed unless it is committed.
@@ -67,6 +67,9 @@ impl Committer {
             let transaction = match part {
                 Part::Written(only) if is_alone => {
                     return Ok(Change::of_writer(&self.session, request, *only, writer.workspace.clone()));
+                }
+                Part::Written(finished) if finished.basis != Basis::Any => {
+                    return Err(Error::invalid("events that truncate or keep stored values cannot be beside messages"));
                 }
                 Part::Written(finished) => {
                     self.session.table.storage.flush_since(finished.start.failed_flushes)?;

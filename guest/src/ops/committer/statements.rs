@@ -33,7 +33,7 @@ impl Committer {
         settings: Settings,
     ) -> Result<Committed> {
         require!(Merge);
-        let CommitSettings { identity, overwrite, partition, read_snapshot } = settings.parse()?;
+        let CommitSettings { identity, overwrite, partition, read_snapshot, .. } = without_positions(settings)?;
         if overwrite.is_some_and(|it| it != Overwrite::False) || !partition.is_empty() || read_snapshot.is_some() {
             return Err(Error::invalid("a merge is committed with no `overwrite`, `partition` or `read-snapshot`"));
         }
@@ -71,7 +71,7 @@ impl Committer {
     }
 
     fn overwrite_identity(&self, settings: Settings) -> Result<Request> {
-        let CommitSettings { identity, overwrite, partition, read_snapshot } = settings.parse()?;
+        let CommitSettings { identity, overwrite, partition, read_snapshot, .. } = without_positions(settings)?;
         if !matches!(overwrite, Some(Overwrite::True | Overwrite::Table))
             || !partition.is_empty()
             || read_snapshot.is_some()
@@ -86,4 +86,12 @@ impl Committer {
     fn identity(&self, identity: CommitIdentity) -> Result<Request> {
         Request::to_write(&self.session.table, self.user.clone(), CommitSettings { identity, ..Default::default() })
     }
+}
+
+fn without_positions(settings: Settings) -> Result<CommitSettings> {
+    let settings: CommitSettings = settings.parse()?;
+    if settings.positions != Default::default() {
+        return Err(Error::invalid("a statement is committed with no `position`").for_setting("position"));
+    }
+    Ok(settings)
 }

@@ -90,6 +90,7 @@ impl Edit<'_> {
         Request {
             series: self.identity.series.clone(),
             keys: self.identity.keys.clone(),
+            moves: Vec::new(),
             follows: None,
             replaces: Replaces::Nothing,
             read_snapshot: None,

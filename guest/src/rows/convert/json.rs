@@ -28,7 +28,7 @@ pub fn count_json_rows(lines: &[u8]) -> usize {
     filled_lines(lines).count()
 }
 
-fn filled_lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn filled_lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut start = 0;
     memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]).filter_map(move |end| {
         let line = &bytes[start..end];
@@ -281,7 +281,7 @@ impl<'a> Visitor<'a> for Elements<'a, '_> {
 }
 
 /// Borrowed unless it has an escape.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(transparent)]
 pub struct Name<'a>(#[serde(borrow)] pub Cow<'a, str>);
 

@@ -40,6 +40,14 @@ pub struct Converted {
 }
 
 impl Converted {
+    /// Restates an error's row as that of the input.
+    pub fn locate(&self, error: Error) -> Error {
+        match error.place.row {
+            Some(row) => error.at_index(self.input_row(row as usize - 1)),
+            None => error,
+        }
+    }
+
     /// Where a row was in the input.
     pub fn input_row(&self, row: usize) -> usize {
         self.kept.as_ref().map_or(row, |kept| kept.value(row) as usize)

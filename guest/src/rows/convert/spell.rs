@@ -216,10 +216,10 @@ fn floats<T: ArrowPrimitiveType, F: Copy + Debug + Into<f64> + 'static>(
 
 fn decimals<T: ArrowPrimitiveType<Native: Display>>(array: &dyn Array, scale: i8) -> Speller<'_> {
     let values = array.as_primitive::<T>();
-    Box::new(move |index, out| write_decimal(&values.value(index), scale, out))
+    Box::new(move |index, out| write_decimal(&values.value(index), scale.into(), out))
 }
 
-pub fn write_decimal(unscaled: &dyn Display, scale: i8, out: &mut Vec<u8>) -> io::Result<()> {
+pub fn write_decimal(unscaled: &dyn Display, scale: i16, out: &mut Vec<u8>) -> io::Result<()> {
     let (start, places) = (out.len(), usize::from(scale.unsigned_abs()));
     write!(out, "{unscaled}")?;
     let start = start + usize::from(out[start] == b'-');

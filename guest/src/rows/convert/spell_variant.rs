@@ -16,7 +16,7 @@ pub fn write_variant(value: &Value, out: &mut Vec<u8>) -> io::Result<()> {
         Value::Integer(number) => write!(out, "{number}"),
         Value::Float(number) if number.is_finite() => write!(out, "{number:?}"),
         Value::Double(number) if number.is_finite() => write!(out, "{number:?}"),
-        Value::Decimal { unscaled, scale } => write_decimal(&unscaled, scale.cast_signed(), out),
+        Value::Decimal { unscaled, scale } => write_decimal(&unscaled, scale.into(), out),
         Value::Text(ref text) => Ok(serde_json::to_writer(out, &**text)?),
         Value::Array(ref items) => {
             out.push(b'[');

@@ -18,6 +18,7 @@ mod tree;
 #[cfg(feature = "expressions")]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -40,6 +41,7 @@ use self::source::Source;
 use self::tree::{Nature, Node, Op, Tree};
 use crate::base::error::{Error, Result};
 use crate::base::features::require;
+use crate::model::datum::Row;
 use crate::model::types::{Field, TypeKind};
 use crate::rows::convert::{Names, without_row};
 
@@ -163,6 +165,19 @@ impl Expression {
 pub struct Condition(Expression);
 
 impl Condition {
+    /// True if each of the columns at `places` has a value that one of the rows has there.
+    pub fn among(fields: &[Field], places: &[usize], rows: &BTreeSet<Row>) -> Result<Self> {
+        require!(Expressions);
+        let term = |(slot, &place): (usize, &usize)| {
+            let only = |row: &Row| ValueSet::range(Some(row[slot].clone()), set::successor(&row[slot]));
+            let column = Node::tree(Op::Column(place), Vec::new(), fields[place].data_type.kind.clone());
+            Node::test(Op::Within(ValueSet::union(&rows.iter().map(only).collect::<Vec<_>>())), vec![column])
+        };
+        let tree = Node::test(Op::And, places.iter().enumerate().map(term).collect());
+        let columns = BTreeSet::from_iter(places.iter().copied()).into_iter().collect();
+        Ok(Self(Expression { tree, source: Source::new("primary-key", "the key")?, columns, reads_clock: false }))
+    }
+
     /// The places of the columns that it reads, in rising order.
     pub fn columns(&self) -> &[usize] {
         self.0.columns()

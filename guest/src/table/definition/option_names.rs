@@ -1,5 +1,7 @@
 //! Which names are options, and which are slips for one. A table may hold any other name, as a property of its user's.
 
+use lakelet_contract::{BACKFILL_DUE, BACKFILL_PREFIX};
+
 use super::option_types::known_names;
 use crate::base::error::{Error, Result, nearest};
 use crate::model::schema::BTREE_COLUMNS;
@@ -18,10 +20,11 @@ const OPEN_PREFIXES: &[&str] = &[
     "hive.",
     "metadata.iceberg.",
     OPTION_PREFIX,
+    BACKFILL_PREFIX,
 ];
 
 /// Those that Paimon's own list lacks.
-const FURTHER_OPTIONS: [&str; 7] = [
+const FURTHER_OPTIONS: [&str; 8] = [
     "table.merge-engine",
     "table.merge-engine.versioned.ver-column",
     "table.delete.behavior",
@@ -29,6 +32,7 @@ const FURTHER_OPTIONS: [&str; 7] = [
     "fields.default-aggregate-function",
     BTREE_COLUMNS,
     STOPPED_WRITERS,
+    BACKFILL_DUE,
 ];
 
 /// What follows `fields.<column>.`.

@@ -7,6 +7,7 @@ pub mod jobs;
 pub mod keys;
 pub mod message;
 pub mod note;
+pub mod positions;
 pub mod records;
 pub mod references;
 pub mod tag_digest;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::jobs::Job;
 use super::keys::Keys;
+use super::positions::Positions;
 use super::records::{decode, encode};
 use super::users::UserFile;
 use crate::base::env::Id;
@@ -64,6 +65,8 @@ pub struct Ledger {
     /// The streaming jobs of other engines that may still be running, the latest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<Job>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub positions: Positions,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -95,11 +98,15 @@ impl Note {
 }
 
 impl Ledger {
-    pub const NEWEST_VERSION: u32 = 2;
+    pub const NEWEST_VERSION: u32 = 3;
 
-    /// That of a record which holds it. A reader that knows of no user files would forget their users.
+    /// That of a record which holds it. A reader that knows of no user files or positions would forget them.
     pub fn version(&self) -> u32 {
-        if self.user_files.is_empty() { 1 } else { Self::NEWEST_VERSION }
+        match (self.positions.is_empty(), self.user_files.is_empty()) {
+            (true, true) => 1,
+            (true, false) => 2,
+            (false, _) => Self::NEWEST_VERSION,
+        }
     }
 
     /// The key files and user files that it needs.

@@ -122,10 +122,14 @@ pub fn sweep_path(sweeper: Id) -> String {
     format!("{FOLDER}/sweeps/{sweeper}")
 }
 
-/// A hash, since a user's name is any text.
 pub fn user_path(user: &str) -> String {
-    let (high, low) = mur3::murmurhash3_x64_128(user.as_bytes(), 0);
-    format!("{USERS}/{high:016x}{low:016x}")
+    named_path(USERS, user)
+}
+
+/// With a hash, since the name is any text.
+pub fn named_path(folder: &str, name: &str) -> String {
+    let (high, low) = mur3::murmurhash3_x64_128(name.as_bytes(), 0);
+    format!("{folder}/{high:016x}{low:016x}")
 }
 
 pub fn kind_of(path: &str) -> Option<Kind> {

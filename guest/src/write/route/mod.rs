@@ -112,21 +112,14 @@ pub fn route(
         if is_sparse {
             converted.presence.make_sparse();
         }
-        let in_input = |error: Error| match error.place.row {
-            Some(row) => in_transaction(error.at_index(converted.input_row(row as usize - 1))),
-            None => error,
-        };
+        let in_input = |error: Error| in_transaction(converted.locate(error));
         check_retractions(layout, &converted).map_err(in_input)?;
         within.iter().try_for_each(|condition| check_within(condition, &converted.columns)).map_err(in_input)?;
         aggregator.iter().try_for_each(|it| it.check_values(&converted.columns)).map_err(in_input)?;
         destinations.add(layout, &converted.columns, None).map_err(in_input)?;
         earlier_rows += converted.input_rows as u64;
         presence.add(&converted.presence);
-        let Converted { mut columns, kinds, .. } = converted;
-        if layout.has_key() {
-            columns.push(Arc::new(kinds.unwrap_or_else(|| Int8Array::from_value(0, columns[0].len()))));
-        }
-        batches.push(columns);
+        batches.push(stored_columns(layout, converted));
         Ok::<_, Error>(())
     };
     lines.iter().try_for_each(|lines| accept(converter.convert_json_lines(lines), true))?;
@@ -142,6 +135,14 @@ pub fn route(
     };
     drop(lines);
     Ok(Routed { presence, ..store(layout, &columns, destinations, job.target, scratch)? })
+}
+
+/// The table's columns, and then for a key table the row kinds.
+pub fn stored_columns(layout: &Layout, Converted { mut columns, kinds, .. }: Converted) -> Vec<ArrayRef> {
+    if layout.has_key() {
+        columns.push(Arc::new(kinds.unwrap_or_else(|| Int8Array::from_value(0, columns[0].len()))));
+    }
+    columns
 }
 
 /// For rows that need no checks: the table's columns, and then for a key table the row kinds.
@@ -192,7 +193,7 @@ fn check_within(condition: &Condition, columns: &[ArrayRef]) -> Result<()> {
     Err(Error::invalid(message).at_index(row))
 }
 
-fn check_retractions(layout: &Layout, converted: &Converted) -> Result<()> {
+pub fn check_retractions(layout: &Layout, converted: &Converted) -> Result<()> {
     let Some(kinds) = &converted.kinds else { return Ok(()) };
     let first_of = |kind| Some((kinds.values().iter().position(|&one| one == kind)?, kind));
     let mut firsts: Vec<_> = [UPDATE_BEFORE, DELETE].into_iter().filter_map(first_of).collect();

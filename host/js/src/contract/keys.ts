@@ -15,6 +15,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["compactMaxBytes", ["compact.max-bytes", "value"]],
   ["compactMemory", ["compact.memory", "value"]],
   ["compute", ["compute", "repeated"]],
+  ["decimals", ["decimals", "value"]],
   ["deferred", ["deferred", "value"]],
   ["deleteIf", ["delete-if", "value"]],
   ["deleteMissing", ["delete-missing", "value"]],
@@ -30,6 +31,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["insertIf", ["insert-if", "value"]],
   ["keep", ["keep", "value"]],
   ["key", ["key", "repeated"]],
+  ["knownColumns", ["known-columns", "value"]],
   ["limit", ["limit", "value"]],
   ["location", ["location", "value"]],
   ["locked", ["locked", "value"]],
@@ -50,6 +52,8 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["parameters", ["parameter.", "parameters"]],
   ["partition", ["partition.", "partitions"]],
   ["partitionBy", ["partition-by", "names"]],
+  ["position", ["position.", "record"]],
+  ["previousPosition", ["previous-position.", "record"]],
   ["primaryKey", ["primary-key", "names"]],
   ["readSnapshot", ["read-snapshot", "value"]],
   ["retain", ["retain", "value"]],
@@ -59,11 +63,13 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["set", ["set", "repeated"]],
   ["snapshot", ["snapshot", "value"]],
   ["sortBy", ["sort-by", "names"]],
+  ["sourceTable", ["source-table", "value"]],
   ["tag", ["tag", "value"]],
   ["timeout", ["timeout", "value"]],
   ["to", ["to", "value"]],
   ["trustHint", ["trust-hint", "value"]],
   ["ttl", ["ttl", "value"]],
+  ["unchangedColumn", ["unchanged-column", "value"]],
   ["updateIf", ["update-if", "value"]],
   ["user", ["user", "value"]],
   ["wait", ["wait", "value"]],
@@ -94,4 +100,12 @@ export const COMMITTER = [
 ] as const;
 
 /** The members of `CommitOptions`. */
-export const COMMIT = ["identifier", "key", "overwrite", "partition", "readSnapshot"] as const;
+export const COMMIT = [
+  "identifier",
+  "key",
+  "overwrite",
+  "partition",
+  "readSnapshot",
+  "position",
+  "previousPosition",
+] as const;

@@ -25,6 +25,19 @@ export class Operations {
     return operateWithWorkspace(this.#handle, "update", options);
   }
 
+  /** Lists the positions that commits have stored. */
+  positions(): Promise<Reports.Positions> {
+    return operate(this.#handle, "positions", {});
+  }
+
+  /**
+   * Moves positions on without a snapshot, when the source had nothing for this table. Each counts for as long as
+   * `previous-position` is the committed one.
+   */
+  advance(options: Options.PositionOptions = {}): Promise<Reports.Advanced> {
+    return operate(this.#handle, "advance", options);
+  }
+
   /** Lists the snapshots, newest first. */
   log(options: Options.LogOptions = {}): Promise<Reports.Log> {
     return operate(this.#handle, "log", options);

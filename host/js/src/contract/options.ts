@@ -99,7 +99,7 @@ export interface MergeSchemaOptions {
 }
 
 /** How rows are written, by a writer or by an ingester. */
-export interface RowOptions {
+export interface RowOptions extends EventOptions {
   /** The memory for rows, over all threads. The default is 512 MiB, and 32 MiB in workerd. */
   memory?: Size;
   /** With `delete`, every row removes the stored row that has its key. */
@@ -162,6 +162,11 @@ export interface WriterOptions extends RowOptions, MergeClauses, Filter {
   ttl?: Duration;
   /** The place, from 0, that this writer's messages will have in a commit. It saves work when writers share keys. */
   worker?: number;
+  /**
+   * A text column of Arrow input that lists, as in `["body"]`, the columns whose stored values a row keeps. A `+U`
+   * row just after a `-U` or `-D` row in its batch takes them from that row's key.
+   */
+  unchangedColumn?: string;
 }
 
 /** How long a commit tries, and what follows it. */
@@ -204,7 +209,7 @@ export interface CommitIdentity {
 }
 
 /** The settings of one commit. */
-export interface CommitOptions extends CommitIdentity {
+export interface CommitOptions extends CommitIdentity, PositionOptions {
   /**
    * With `table` the commit replaces all rows, and with `dynamic` the partitions that get rows. With `true` it
    * replaces those of `partition`, or else follows the table option `dynamic-partition-overwrite`. It is refused
@@ -250,6 +255,36 @@ export interface IngesterOptions extends RowOptions, PublishOptions {
   maxBytes?: Size;
   /** The stage's own path. Its `key=value` folders give columns, as those in a file's name do. */
   folder?: string;
+}
+
+/** How JSON lines are read as change events. */
+export interface EventOptions {
+  /** Makes each JSON line a change event of this format, which inserts, updates or deletes rows. */
+  format?: "debezium-json" | "canal-json" | "maxwell-json";
+  /**
+   * Takes only the events of this table, such as `orders` or `shop.orders`. Without it, a writer refuses events of
+   * more than one table.
+   */
+  sourceTable?: string;
+  /** How Debezium's events without a schema spell a decimal that could be either, such as `"1234"`. */
+  decimals?: "base64" | "digits";
+}
+
+/** The settings of a survey. */
+export interface SurveyOptions extends EventOptions {
+  /** The columns that are known so far, in SQL. They grow only as far as the events need. */
+  knownColumns?: string;
+}
+
+/** How far the table has got in a source. A position is any text, such as an offset. */
+export interface PositionOptions {
+  /** The new positions. A commit stores them with its rows, and makes a snapshot even if it has none. */
+  position?: Record<string, string>;
+  /**
+   * The committed position that each of those follows, if there is one. A commit that finds another is a conflict,
+   * so only one of two rivals gets on.
+   */
+  previousPosition?: Record<string, string>;
 }
 
 /** Chooses a snapshot in one of three ways. The default is the newest. */

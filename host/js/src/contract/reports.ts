@@ -240,6 +240,66 @@ export interface BadFile {
   error: string;
 }
 
+/** What some change events hold. */
+export interface Survey {
+  /** The tables, in the order of their first events. */
+  tables: SourceTable[];
+  /** For each event, the index of its table. It is null for an event that changes no row or cannot be read. */
+  events: number | null[];
+  /** The events that cannot be read. */
+  faults: EventFault[];
+}
+
+/** A table as its events show it. */
+export interface SourceTable {
+  /** The name of its database, if the events give one. */
+  database: string | null;
+  /** The name of its schema, in a database that has those. */
+  schema: string | null;
+  /** Its own name, if the events give one. */
+  name: string | null;
+  /** Columns that hold every value. One that the source has added has its `default`, as text that a write takes. */
+  columns: Column[];
+  /** Those columns in SQL, without defaults, as `table.create` and `table.merge-schema` take them. */
+  sql: string;
+  /** The columns of its key, if the events name them. */
+  primary_key: string[];
+  /** Whether the events state the types. Otherwise those are inferred from the values. */
+  is_typed: boolean;
+  /** Whether an event removes all its rows. */
+  truncates: boolean;
+}
+
+/** An event that cannot be read. */
+export interface EventFault {
+  /** Its place among the events, counted from 1. */
+  row: number;
+  /** What is wrong with it. */
+  error: string;
+}
+
+/** A table's positions. */
+export interface Positions {
+  /** In the order of their names. */
+  positions: Position[];
+}
+
+/** How far a table has got in one source. */
+export interface Position {
+  /** The name under which it was stored. */
+  name: string;
+  /** What the last commit stored, if one did. */
+  committed: string | null;
+  /** Where `table.advance` has moved it since. */
+  advanced: string | null;
+}
+
+/** What `table.advance` did. */
+export interface Advanced {
+  /** How many positions it stored. */
+  positions: number;
+}
+
 /** A table's snapshots. */
 export interface Log {
   /** The snapshots, with the newest first. */

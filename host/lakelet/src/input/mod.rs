@@ -11,6 +11,7 @@ mod cutter;
 mod detect;
 mod encoding;
 mod error;
+mod events;
 mod files;
 mod heading;
 mod infer;
@@ -40,6 +41,10 @@ use arrow_schema::SchemaRef;
 use self::detect::Content;
 pub use self::error::InputError;
 use self::error::Result;
+#[cfg(feature = "kafka")]
+pub(crate) use self::events::Registry;
+pub use self::events::RegistryAddress;
+pub(crate) use self::events::{UNTYPED_EVENTS, lines_of};
 pub use self::infer::{loosened, with_integers};
 pub use self::options::*;
 pub use self::origin::{Origin, Origins};
@@ -212,6 +217,7 @@ impl Batches {
             Content::Columnar(data) => {
                 return Ok(Clocks::around(Box::new(columnar::Reader::open(source, data)?), &self.table, &self.flags));
             }
+            Content::Events(lines) => return Ok(Box::new(lines)),
             Content::Json(text) => (Box::new(json::Loader::new(text, &self.flags, self.table.fields())), None),
             Content::Workbook(workbook) => {
                 let reader =

@@ -4,7 +4,8 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::error::{InputError, Result};
 use super::spelling::{Conventions, Mark};
-use super::{csv, encoding};
+use super::{RegistryAddress, csv, encoding};
+use crate::contract::{DecimalSpelling, EventFormat, EventSettings};
 
 /// The format of an input file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -26,6 +27,26 @@ pub enum Format {
     #[cfg_attr(feature = "cli", value(aliases = ["xlsx", "xlsm", "xlsb", "xls", "ods"]))]
     #[serde(alias = "xlsx", alias = "xlsm", alias = "xlsb", alias = "xls", alias = "ods")]
     Excel,
+    #[serde(rename = "debezium-json")]
+    DebeziumJson,
+    #[serde(rename = "debezium-avro")]
+    DebeziumAvro,
+    #[serde(rename = "canal-json")]
+    CanalJson,
+    #[serde(rename = "maxwell-json")]
+    MaxwellJson,
+}
+
+impl Format {
+    /// The format in which the component gets its change events, if it holds any.
+    pub(crate) fn events(self) -> Option<EventFormat> {
+        match self {
+            Self::DebeziumJson | Self::DebeziumAvro => Some(EventFormat::Debezium),
+            Self::CanalJson => Some(EventFormat::Canal),
+            Self::MaxwellJson => Some(EventFormat::Maxwell),
+            _ => None,
+        }
+    }
 }
 
 /// How a delimited file writes quotes, line breaks and null within its fields.
@@ -128,6 +149,12 @@ pub struct InputOptions {
     pub empty_rows: Option<EmptyRows>,
     /// Takes an Arrow stream without its end marker as whole.
     pub no_end_marker: bool,
+    /// Of change events, takes only those of this table, such as `orders` or `shop.orders`.
+    pub source_table: Option<String>,
+    /// How Debezium's events without a schema spell a decimal that could be either.
+    pub decimals: Option<DecimalSpelling>,
+    /// The schema registry that Avro messages name their schemas in.
+    pub schema_registry: Option<RegistryAddress>,
     /// Refuses JSON objects whose members differ. A `Load` sets it for a merge.
     #[doc(hidden)]
     #[serde(skip)]
@@ -142,6 +169,12 @@ fn ascii<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u8>, D::Error> {
 }
 
 impl InputOptions {
+    /// The settings with which a writer takes these files, if they hold change events.
+    pub fn events(&self) -> EventSettings {
+        let format = self.format.and_then(Format::events);
+        EventSettings { format, source_table: self.source_table.clone(), decimals: self.decimals }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         if let Some(label) = &self.encoding {
             encoding::by_label(label)?;

@@ -95,6 +95,9 @@ impl Survey<'_> {
         let growth = &mut self.growth;
         let table = Some(self.table).filter(|table| !table.fields().is_empty());
         match detect::open(source, self.flags)? {
+            Content::Events(_) => {
+                Err(InputError::about(source.name(), "holds change events; make their table with `write --create`"))
+            }
             Content::Delimited(text, format) => {
                 let mut reader = csv::Reader::open(text, format, self.flags, table)?;
                 notes.tell_of_titles(reader.title_note.as_deref());

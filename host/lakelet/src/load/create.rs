@@ -7,7 +7,7 @@ use arrow_schema::SchemaRef;
 
 use super::{Load, LoadEvent, Loaded, Run, Write};
 use crate::contract::{CheckDefinitionSettings, CreateSettings, DefinitionSettings, MatchColumns, find_name};
-use crate::input::{InputOptions, Inputs};
+use crate::input::{Format, InputOptions, Inputs, UNTYPED_EVENTS};
 use crate::{Columns, Error, ErrorKind, Options, Result, Table};
 
 /// Where the columns of a table that a [`Load`] makes come from.
@@ -42,6 +42,21 @@ impl Load {
             schema = Arc::new(schema.project(&kept).map_err(|cause| Error::invalid(cause.to_string()))?);
         }
         Ok(schema)
+    }
+
+    /// Also takes the key from the events, unless one is given.
+    fn infer_from_events(&self, inputs: &mut Inputs, definition: &mut DefinitionSettings) -> Result<Columns> {
+        self.tell(LoadEvent::Inferring);
+        let table = inputs.survey_events(None)?;
+        let table = table.ok_or_else(|| Error::invalid("there is no event with a row to make the table from"))?;
+        if !table.is_typed && self.input.format == Some(Format::DebeziumJson) {
+            self.tell(LoadEvent::Warning(UNTYPED_EVENTS));
+        }
+        let has_key = definition.primary_key.is_some() || definition.options.iter().any(|it| it.0 == "primary-key");
+        if !has_key && !table.primary_key.is_empty() {
+            definition.primary_key = Some(table.primary_key);
+        }
+        Ok(Columns::Sql(table.sql))
     }
 }
 
@@ -84,6 +99,7 @@ impl Run<'_> {
         write: &Write<'_, T>,
     ) -> Result<Option<Loaded<T>>> {
         let load = self.load;
+        let mut definition = definition.clone();
         let columns = match stated {
             Some(columns) => columns,
             None if load.deletes() => {
@@ -91,9 +107,10 @@ impl Run<'_> {
                     .no_table()
                     .with_detail("hint", "--delete cannot make a table from the keys to delete"));
             }
-            None => Columns::Arrow(load.infer(inputs, definition)?),
+            None if inputs.are_events() => load.infer_from_events(inputs, &mut definition)?,
+            None => Columns::Arrow(load.infer(inputs, &definition)?),
         };
-        let (definition, write_compute) = (definition.clone(), load.writer.rows.compute.clone());
+        let write_compute = load.writer.rows.compute.clone();
         let settings = CreateSettings { definition, write_compute, deferred: true, ..Default::default() }.into();
         let table = match Table::create(self.location, columns, &settings, self.options) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),

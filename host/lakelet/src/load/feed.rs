@@ -9,7 +9,7 @@ use arrow_schema::SchemaRef;
 use lakelet_contract::SPARSE_KEY;
 
 use super::{LoadEvent, Run, blob_files};
-use crate::input::{InputError, Inputs, Origins, flag_hint};
+use crate::input::{InputError, Inputs, Origins, flag_hint, lines_of};
 use crate::{Error, ErrorKind, Reason, Result, Table, Writer};
 
 /// Batches that may wait between the two threads.
@@ -30,14 +30,16 @@ impl Run<'_> {
         blob_files::check_columns(table, &self.load.blob_paths)?;
         self.load.tell(LoadEvent::Writing);
         // Dropping the writer aborts what is open.
-        let mut writer = table.writer(&self.load.writer.clone().into())?;
+        let mut settings = self.load.writer.clone();
+        settings.rows.events = self.load.input.events();
+        let mut writer = table.writer(&settings.into())?;
         let origins = self.pump(inputs, schema, &mut writer)?;
         self.load.tell(LoadEvent::Finishing);
         finish(&mut writer).map_err(|error| traced(error, &origins, None))
     }
 
     fn pump(&self, inputs: Inputs, schema: SchemaRef, writer: &mut Writer) -> Result<Origins> {
-        let total = inputs.total_bytes();
+        let (total, are_events) = (inputs.total_bytes(), inputs.are_events());
         let (sender, batches) = mpsc::sync_channel(QUEUE);
         // After a failure nobody waits for this thread, which may be blocked on a pipe.
         let reader = thread::Builder::new()
@@ -61,7 +63,9 @@ impl Run<'_> {
                     }
                     origins.push(batch.origin);
                     let rows = blob_files::load(batch.rows, &self.load.blob_paths, writer)?;
-                    writer.write_owned(&rows).map_err(|error| {
+                    let written =
+                        if are_events { writer.write_json_lines(lines_of(&rows)) } else { writer.write_owned(&rows) };
+                    written.map_err(|error| {
                         let row = row_of_unknown_key(&error, &rows).filter(|&row| row > 0 || !batch.is_first);
                         traced(error, &origins, Some((&file, row)))
                     })?;
@@ -96,6 +100,9 @@ fn traced(error: Error, origins: &Origins, latest: Option<(&str, Option<usize>)>
     };
     let Some(placed) = placed else { return error };
     let hint = match error.reason() {
+        Some(Reason::UnknownColumn) if matches!(error.column(), Some("before" | "after" | "payload" | "schema")) => {
+            Some("for Debezium's events, give --format debezium-json; otherwise --merge-schema adds it".to_owned())
+        }
         Some(Reason::UnknownColumn) => Some("--merge-schema adds it to the table".to_owned()),
         _ => flag_hint(&error),
     };

@@ -3,7 +3,7 @@
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 
 use super::{LoadEvent, Loaded, Run, Write};
-use crate::contract::MergeSchemaSettings;
+use crate::contract::{MergeSchemaSettings, columns_sql};
 use crate::input::Inputs;
 use crate::{Columns, Error, ErrorKind, Result, Table};
 
@@ -24,7 +24,13 @@ impl Run<'_> {
             let mut merged = table.merge_schema(Columns::Arrow(Schema::empty().into()), &deferred)?.into_inner();
             let untyped: Vec<_> = merged.untyped.iter().flatten().map(Vec::as_slice).collect();
             let columns = Schema::new(with_untyped(table.arrow_schema()?.fields(), &untyped));
-            for columns in inputs.columns_to_merge(&columns, self.load.writer.rows.row_kind_column.as_deref())? {
+            let wanted = if inputs.are_events() {
+                let found = inputs.survey_events(Some(columns_sql(&table.describe()?.columns)))?;
+                found.map(|found| Columns::Sql(found.sql)).into_iter().collect()
+            } else {
+                inputs.columns_to_merge(&columns, self.load.writer.rows.row_kind_column.as_deref())?
+            };
+            for columns in wanted {
                 merged = table.merge_schema(columns, &deferred)?.into_inner();
             }
             let write_compute = self.load.writer.rows.compute.clone();

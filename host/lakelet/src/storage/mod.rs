@@ -26,7 +26,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use self::location::{RemoteFile, is_url, local_path, open, open_shared, remote_file, storage_error};
-#[cfg(feature = "rest")]
+#[cfg(any(feature = "rest", feature = "registry"))]
 pub(crate) use self::network::block_on;
 pub(crate) use self::overlay::Overlay;
 pub(crate) use self::paimon_names::{check_name_form, is_paimon_option};

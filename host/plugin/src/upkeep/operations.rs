@@ -5,6 +5,8 @@ use super::{Call, committed, quiet};
 pub const OPERATIONS: &[(&str, Call)] = &[
     ("delete-where", |table, given| committed(table.delete_where(&given.settings())?)),
     ("update", |table, given| committed(table.update(&given.settings())?)),
+    ("positions", |table, given| quiet(table.positions(&given.settings())?)),
+    ("advance", |table, given| quiet(table.advance(&given.settings())?)),
     ("log", |table, given| quiet(table.log(&given.settings())?)),
     ("files", |table, given| quiet(table.files(&given.settings())?)),
     ("verify", |table, given| quiet(table.verify(&given.settings())?)),

@@ -42,7 +42,7 @@ use crate::ops::compact::{Resources, postponed};
 use crate::rows::sort_merge::retracts;
 use crate::table::read::visit_columns;
 use crate::table::{Deletions, Head, Scope, Table};
-use crate::write::{Finished, Start, TableWriter, Workspace, rewrite};
+use crate::write::{Basis, Finished, Start, TableWriter, Workspace, rewrite};
 
 /// One try of a statement.
 struct Run<'a> {
@@ -138,7 +138,7 @@ impl Run<'_> {
     /// An overwrite's transaction for one try. Its files stay the caller's, and the commit finds their hashes in them.
     fn lent(&self, written: &Finished) -> Finished {
         let start = Start { head: self.head.clone(), ..written.start.clone() };
-        Finished { transaction: written.transaction.clone(), paths: Vec::new(), start, hashes: None }
+        Finished { transaction: written.transaction.clone(), paths: Vec::new(), start, hashes: None, basis: Basis::Any }
     }
 
     fn remove_partitions(&self, request: &mut Request) -> Result<MergeCounts> {

@@ -64,7 +64,9 @@ impl Alteration<'_> {
         self.at(text, |this, path| {
             if let [name] = path {
                 this.check_not_placing(name, "be dropped")?;
-                this.schema.options.0.remove(&format!("{OPTION_PREFIX}{name}"));
+                for prefix in [OPTION_PREFIX, lakelet_contract::BACKFILL_PREFIX] {
+                    this.schema.options.0.remove(&format!("{prefix}{name}"));
+                }
                 for options in [&mut this.schema.options, &mut this.inherited] {
                     options.0.retain(|key, _| !mentions::is_own(key, name));
                 }

@@ -70,7 +70,7 @@ impl Context {
 }
 
 /// Unlike clap's, its error does not repeat the text, which may hold a credential.
-fn split(flag: &str, pairs: &[String]) -> Result<Vec<(String, String)>> {
+pub fn split(flag: &str, pairs: &[String]) -> Result<Vec<(String, String)>> {
     pairs.iter().map(|text| args::pair(text).map_err(|how| Failure::usage(format!("{flag}: {how}")))).collect()
 }
 

@@ -3,6 +3,7 @@
 //! Arrow decodes the records. The blocks are read here, since Arrow's own reader takes a file
 //! that is cut within a block as whole, and never ends on a block whose count is too low.
 
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
 use std::iter;
 
@@ -23,26 +24,17 @@ const MAX_BLOCK_BYTES: u64 = 1 << 30;
 const ROWS_AT_ONCE: usize = 16_384;
 
 pub(super) fn open(stream: Stream) -> Result<Decoder> {
-    let mut stream = BufReader::new(stream);
-    let header = ReaderBuilder::new().build(&mut stream)?.avro_header().clone();
-    let text = |key: &str| str::from_utf8(header.get(key)?).ok();
-    let codec = match text("avro.codec").unwrap_or("null") {
-        "null" => Codec::None,
-        "deflate" => Codec::Deflate,
-        "snappy" => Codec::Snappy,
-        "zstandard" => Codec::Zstd,
-        other => bail!("its codec is {other:.20}; write it with deflate, snappy or zstandard"),
-    };
+    let blocks = Blocks::open(stream)?;
+    let calendar = Hybrid::of_spark(|key: &str| blocks.text(key), false);
     let mut schemas = SchemaStore::new_with_type(FingerprintAlgorithm::Id);
-    schemas.set(Fingerprint::Id(0), AvroSchema::new(text("avro.schema").context("it has no schema")?.to_owned()))?;
+    schemas.set(Fingerprint::Id(0), AvroSchema::new(blocks.schema()?.to_owned()))?;
     let builder = ReaderBuilder::new().with_writer_schema_store(schemas).with_batch_size(ROWS_AT_ONCE);
     let records = builder.with_decoder_mode(DecoderMode::UnframedDatum).build_decoder()?;
     let schema = records.schema();
-    let mut file = File { stream, codec, sync: header.sync(), records, block: Vec::new(), position: 0, rows_left: 0 };
+    let mut file = File { blocks, records, block: Vec::new(), position: 0, rows_left: 0 };
     let decoder =
         Decoder { schema, rows: None, batches: Box::new(iter::from_fn(move || file.next_batch().transpose())) };
 
-    let calendar = Hybrid::of_spark(text, false);
     Ok(leaves::restate(decoder, |leaf| {
         let is_local = matches!(leaf.data_type(), DataType::Timestamp(_, None));
         // Arrow leaves this key on the logical types that it does not turn into types of its own.
@@ -63,11 +55,16 @@ enum Codec {
     Zstd,
 }
 
-struct File {
+pub(in crate::input) struct Blocks {
     stream: BufReader<Stream>,
+    metadata: HashMap<Vec<u8>, Vec<u8>>,
     codec: Codec,
     /// Follows each block.
     sync: [u8; 16],
+}
+
+struct File {
+    blocks: Blocks,
     records: reader::Decoder,
     block: Vec<u8>,
     position: usize,
@@ -85,21 +82,46 @@ impl File {
                 continue;
             }
             ensure!(self.position == self.block.len(), "it is damaged: a block holds more than its count of rows");
-            if self.stream.fill_buf()?.is_empty() {
-                break;
-            }
-            self.read_block()?;
+            let Some((rows, block)) = self.blocks.next_block()? else { break };
+            (self.block, self.position, self.rows_left) = (block, 0, rows);
         }
         Ok(self.records.flush()?)
     }
+}
 
-    fn read_block(&mut self) -> Result<()> {
+impl Blocks {
+    pub fn open(stream: Stream) -> Result<Self> {
+        let mut stream = BufReader::new(stream);
+        let header = ReaderBuilder::new().build(&mut stream)?.avro_header().clone();
+        let codec = match &*String::from_utf8_lossy(header.get("avro.codec").unwrap_or(b"null")) {
+            "null" => Codec::None,
+            "deflate" => Codec::Deflate,
+            "snappy" => Codec::Snappy,
+            "zstandard" => Codec::Zstd,
+            other => bail!("its codec is {other:.20}; write it with deflate, snappy or zstandard"),
+        };
+        let metadata = header.metadata().map(|(key, value)| (key.to_vec(), value.to_vec())).collect();
+        Ok(Self { stream, metadata, codec, sync: header.sync() })
+    }
+
+    pub fn schema(&self) -> Result<&str> {
+        self.text("avro.schema").context("it has no schema")
+    }
+
+    fn text(&self, key: &str) -> Option<&str> {
+        str::from_utf8(self.metadata.get(key.as_bytes())?).ok()
+    }
+
+    /// Its count of records, and their bytes.
+    pub fn next_block(&mut self) -> Result<Option<(u64, Vec<u8>)>> {
+        if self.stream.fill_buf()?.is_empty() {
+            return Ok(None);
+        }
         let (rows, length) = (self.read_count()?, self.read_count()?);
         let (packed, mut sync) = (read_whole(self.stream.by_ref().take(length))?, [0; 16]);
         self.stream.read_exact(&mut sync)?;
         ensure!(sync == self.sync, "it is damaged, or is several files joined: a block lacks its end marker");
-        (self.block, self.position, self.rows_left) = (self.codec.unpack(packed)?, 0, rows);
-        Ok(())
+        Ok(Some((rows, self.codec.unpack(packed)?)))
     }
 
     /// A zigzag number that may not be negative.

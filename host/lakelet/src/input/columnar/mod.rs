@@ -22,6 +22,7 @@ use arrow_select::concat::concat_batches;
 use arrow_select::dictionary::garbage_collect_any_dictionary;
 
 pub(super) use self::arrow::CONTINUATION;
+pub(super) use self::avro::Blocks;
 use self::pandas::PandasIndex;
 use super::ranges::Ranges;
 use super::source::{Source, Stream};

@@ -10,6 +10,7 @@ use infer::archive;
 
 use super::columnar::Data;
 use super::error::{InputError, Result};
+use super::events::{Container, Events, Lines, Messages, Values};
 use super::source::{Source, Stream, unreadable};
 use super::text::Text;
 use super::workbook::Workbook;
@@ -51,6 +52,7 @@ pub(super) enum Content {
     Json(Text),
     Workbook(Workbook),
     Columnar(Data),
+    Events(Lines),
 }
 
 pub(super) fn open(source: &Source, flags: &InputOptions) -> Result<Content> {
@@ -58,6 +60,7 @@ pub(super) fn open(source: &Source, flags: &InputOptions) -> Result<Content> {
     let format = match &content {
         Content::Delimited(..) => "delimited text",
         Content::Json(_) => "JSON",
+        Content::Events(_) => "change events",
         Content::Workbook(_) => "workbook",
         Content::Columnar(data) => data.format(),
     };
@@ -71,6 +74,9 @@ fn recognise(source: &Source, flags: &InputOptions) -> Result<Content> {
     let compression = Compression::of(&head);
     if let Some(compression) = compression {
         (head, stream) = peek(compression.undo(stream).map_err(|error| unreadable(name, &error))?, name)?;
+    }
+    if flags.events().format.is_some() {
+        return open_events(source, flags, &head, stream).map(Content::Events);
     }
     let format = flags.format.or_else(|| by_extension(name));
     let claim = Claim { name, format, by_flag: flags.format.is_some(), no_end_marker: flags.no_end_marker };
@@ -99,6 +105,20 @@ fn recognise(source: &Source, flags: &InputOptions) -> Result<Content> {
         return Err(InputError::about(name, fault));
     }
     open_text(Text::new(source, stream, flags.encoding.as_deref())?, &claim)
+}
+
+fn open_events(source: &Source, flags: &InputOptions, head: &[u8], stream: Stream) -> Result<Lines> {
+    let file = source.name().clone();
+    let (noun, events): (_, Box<dyn Events>) = match flags.format {
+        Some(Format::DebeziumAvro) if columnar::format(head) == Some(Format::Avro) => {
+            ("record", Box::new(Container::open(file.clone(), stream)?))
+        }
+        Some(Format::DebeziumAvro) => {
+            ("message", Box::new(Messages::open(file.clone(), stream, flags.schema_registry.as_ref())?))
+        }
+        _ => ("line", Box::new(Values::new(Text::new(source, stream, flags.encoding.as_deref())?))),
+    };
+    Ok(Lines { file, noun, events })
 }
 
 fn open_text(mut text: Text, claim: &Claim) -> Result<Content> {
@@ -174,6 +194,7 @@ impl Format {
             Self::Avro => "an Avro file",
             Self::Orc => "an ORC file",
             Self::Excel => "a workbook",
+            Self::DebeziumJson | Self::DebeziumAvro | Self::CanalJson | Self::MaxwellJson => "change events",
         }
     }
 }

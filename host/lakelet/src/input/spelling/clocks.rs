@@ -136,6 +136,6 @@ pub fn flag_hint(error: &Error) -> Option<String> {
         Reason::NumberForTimestamp => {
             Some("for time since 1970, give its unit with --epoch-unit s, ms, us or ns".into())
         }
-        Reason::UnknownColumn => None,
+        Reason::UnknownColumn | Reason::NoStoredRow => None,
     }
 }

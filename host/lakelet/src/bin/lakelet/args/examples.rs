@@ -12,7 +12,7 @@ Exit status:
   2  wrong usage
   3  conflict with another commit; nothing was committed
   4  outcome unknown; repeat with the same --commit-user and --commit-id
-  5  done in part: ingest set a file aside";
+  5  done in part: ingest set a file aside, or sync stopped a table";
 
 pub const CREATE: &str = "\
 Examples:

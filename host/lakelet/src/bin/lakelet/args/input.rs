@@ -1,6 +1,7 @@
 //! The flags that say how to read input files.
 
 use clap::Args;
+use lakelet::contract::DecimalSpelling;
 use lakelet::{DateOrder, Dialect, EmptyRows, EpochUnit, Format, InputOptions};
 
 use super::values;
@@ -50,6 +51,28 @@ pub struct InputFlags {
     /// Take an Arrow stream that has no end marker as whole, for producers that write none
     #[arg(long)]
     no_end_marker: bool,
+    /// Of change events, take only those of this table, such as orders or shop.orders
+    #[arg(long, value_name = "NAME")]
+    source_table: Option<String>,
+    #[command(flatten)]
+    events: EventFlags,
+}
+
+#[derive(Args)]
+pub struct EventFlags {
+    /// How Debezium's events without a schema spell a decimal that could be either: base64 or digits
+    #[arg(long, value_name = "HOW", value_parser = values::decimals)]
+    decimals: Option<DecimalSpelling>,
+    /// The schema registry of debezium-avro, as https://user:password@host
+    #[arg(long, value_name = "URL", env = "LAKELET_SCHEMA_REGISTRY", hide_env_values = true)]
+    schema_registry: Option<String>,
+}
+
+impl EventFlags {
+    pub fn options(&self) -> InputOptions {
+        let schema_registry = self.schema_registry.clone().map(Into::into);
+        InputOptions { decimals: self.decimals, schema_registry, ..Default::default() }
+    }
 }
 
 impl InputFlags {
@@ -69,7 +92,8 @@ impl InputFlags {
             no_header: self.no_header,
             empty_rows: self.empty_rows,
             no_end_marker: self.no_end_marker,
-            ..Default::default()
+            source_table: self.source_table.clone(),
+            ..self.events.options()
         }
     }
 }

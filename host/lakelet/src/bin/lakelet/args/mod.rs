@@ -13,6 +13,7 @@ mod ingest;
 mod input;
 pub mod repair;
 mod rows;
+mod sync;
 mod values;
 
 use std::path::PathBuf;
@@ -26,8 +27,9 @@ pub use groups::{
     Committing, Compacting, Definition, Global, LiveWriter, Overwrite, Partitions, Resources, Retrying, Target, Where,
 };
 pub use ingest::{Ingest, Stage};
-pub use input::InputFlags;
+pub use input::{EventFlags, InputFlags};
 pub use rows::{MissingColumns, Rows};
+pub use sync::Sync;
 pub use values::pair;
 
 /// Write Apache Paimon tables, without a JVM
@@ -72,6 +74,9 @@ pub enum Command {
     /// Load the marked files of a stage folder, each exactly once
     #[command(after_help = ingest::INGEST_EXAMPLES)]
     Ingest(Box<Ingest>),
+    /// Keep a warehouse in step with PostgreSQL, MySQL or Kafka
+    #[command(after_help = sync::EXAMPLES)]
+    Sync(Box<Sync>),
     /// Remove all rows, or those of some partitions
     #[command(after_help = examples::TRUNCATE)]
     Truncate(Truncate),

@@ -58,6 +58,7 @@ impl Rows {
             sort_by: self.sort_by.as_deref().map(split_list),
             missing_columns: self.missing_columns.setting(),
             compute: self.compute.clone(),
+            ..Default::default()
         };
         WriterSettings { rows, ..Default::default() }
     }

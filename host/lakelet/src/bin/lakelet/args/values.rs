@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use lakelet::contract::{Millis, Names, Size};
+use lakelet::contract::{DecimalSpelling, Millis, Names, Size, Spelled};
 
 type Parsed<T> = Result<T, &'static str>;
 
@@ -79,4 +79,8 @@ pub fn decimal_mark(text: &str) -> Parsed<char> {
         "," => Ok(','),
         _ => Err("give . or ,"),
     }
+}
+
+pub fn decimals(text: &str) -> Parsed<DecimalSpelling> {
+    DecimalSpelling::parse_for("decimals", text).map_err(|_| "give base64 or digits")
 }

@@ -11,15 +11,13 @@ use lakelet::input::{InputOptions, Inputs};
 use lakelet::{ErrorKind, Ingester, Stage};
 use serde_json::json;
 
-use super::{Outcome, commit};
+use super::{DONE_IN_PART, Outcome, commit};
 use crate::args;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::interrupt;
 use crate::terminal::text::{count, printable};
 
-/// The exit status when a file was set aside, or one that a marker names was not loaded.
-const DONE_IN_PART: u8 = 5;
 const LONGEST_WAIT_AFTER_FAILURE: Duration = Duration::from_secs(60);
 
 pub fn stage(args: &args::Stage, context: &Context) -> Result<Outcome> {
@@ -63,6 +61,7 @@ fn settings(args: &args::Ingest) -> IngesterSettings {
         sort_by: args.sort_by.as_deref().map(split_list),
         missing_columns: args.missing_columns.setting(),
         compute: args.compute.clone(),
+        events: args.input.options().events(),
     };
     let beside_live_writer = args.live_writer.beside_live_writer;
     let publish =

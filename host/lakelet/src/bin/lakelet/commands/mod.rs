@@ -20,6 +20,7 @@ mod repair;
 mod rescale;
 mod scan;
 mod show;
+mod sync;
 mod two_phase;
 mod write;
 
@@ -30,6 +31,9 @@ use serde_json::Value;
 use crate::args::{Cli, Command};
 use crate::context::Context;
 use crate::failure::Result;
+
+/// The exit status when a staged file was not loaded, or a table is no longer mirrored.
+const DONE_IN_PART: u8 = 5;
 
 /// What a command has to say, to programs and to people.
 pub struct Outcome {
@@ -61,6 +65,7 @@ pub fn run(command: Command, context: Context) -> Result<Option<Outcome>> {
         Command::Abort(args) => two_phase::abort(&args, &context),
         Command::Stage(args) => ingest::stage(&args, &context),
         Command::Ingest(args) => ingest::ingest(&args, &context.with_threads(args.resources.threads)),
+        Command::Sync(args) => sync::run(&args, &context.with_threads(args.resources.threads)),
         Command::Truncate(args) => maintain::truncate(&args, &context),
         Command::Alter(args) => alter::run(&args, &context),
         Command::Compact(args) => compact::run(&args, &context.with_threads(args.resources.threads)),
