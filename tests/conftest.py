@@ -2,5 +2,5 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness.audit", "harness.readers")
+pytest.register_assert_rewrite("harness.audit", "harness.readers", "harness.syncs")
 pytest_plugins = ["harness.fixtures"]

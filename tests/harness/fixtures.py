@@ -1,21 +1,26 @@
 """The fixtures of every end-to-end test."""
 
 import uuid
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 
 import pytest
 
+from harness import tools
 from harness.accounts import hide_cloud_accounts
 from harness.c_library import compile_program
 from harness.command import Lakelet
 from harness.java import Java
 from harness.javascript import SCRIPTS, Service, serving
+from harness.kafka import Kafka, Registry
 from harness.minio import Minio, running_minio
 from harness.proxy import Proxy, running_proxy
 from harness.readers import Readers
+from harness.sources import Database, Mysql, Postgres
 from harness.stores import Hdfs, as_gcs, as_oss, running_azurite
+from harness.syncs import Sync
 from harness.tables import Table, Warehouse
 from harness.tools import ROOT
 
@@ -132,3 +137,46 @@ def anywhere(request: pytest.FixtureRequest) -> Table:
 def twin(disk: Warehouse) -> Table:
     """A second place on disk, for the table that Java writes from the same rows."""
     return disk.table("twin")
+
+
+@pytest.fixture(scope="session")
+def servers() -> Iterator[Callable[[str], Postgres | Mysql]]:
+    """Gives the server of a flavour, which starts when it is first asked for."""
+    with ExitStack() as started:
+
+        @cache
+        def server(flavour: str) -> Postgres | Mysql:
+            programs = {"postgres": tools.postgres, "older-postgres": tools.older_postgres}
+            made = Postgres(programs[flavour]()) if flavour in programs else Mysql(flavour)
+            started.callback(made.close)
+            return made
+
+        yield server
+
+
+@pytest.fixture
+def source(
+    request: pytest.FixtureRequest, servers: Callable[[str], Postgres | Mysql]
+) -> Iterator[Database]:
+    """An empty database. A test's parameter names the flavour, which is otherwise `postgres`."""
+    server = servers(getattr(request, "param", "postgres"))
+    yield server.new_database()
+    if isinstance(server, Postgres):
+        server.drop_slots()
+
+
+@pytest.fixture
+def sync(lakelet: Lakelet, java: Java, source: Database, disk: Warehouse) -> Sync:
+    return Sync(lakelet, java, source, disk)
+
+
+@pytest.fixture(scope="session")
+def kafka() -> Iterator[Kafka]:
+    with closing(Kafka()) as broker:
+        yield broker
+
+
+@pytest.fixture
+def registry() -> Iterator[Registry]:
+    with closing(Registry()) as server:
+        yield server
