@@ -149,7 +149,7 @@ def test_tables_that_are_written_and_read_at_once_stay_apart(edge):
         ("PUT", "/test/a.b", {"schema": "id INT"}, 400, "not a name"),
         ("PUT", "/test/new", "{", 400, "not JSON"),
         ("PUT", "/test/new", b'{"schema": "id INT", "comment": "\xe9"}', 400, "UTF-8"),
-        ("POST", "/test/new?missing-columns=keep", "{}", 400, "missing-columns=null"),
+        ("POST", "/test/new?missing=null", "{}", 400, "missing-columns, format"),
         ("PUT", "/test/new", {}, 400, "`schema`"),
         ("PUT", "/test/new", {"schema": "id INTT"}, 400, "INTT"),
         ("PUT", "/test/new", {"schema": "id INT", "primary_key": []}, 400, "primary_key"),

@@ -67,7 +67,9 @@ def test_a_change_that_cannot_be_followed_stops_that_table_alone(sync, source):
     sync.once()
     before = source.rows("orders")
     retype = "ALTER units TYPE DATE USING NULL" if source.is_postgres else "MODIFY units BLOB"
-    source.run(f"ALTER TABLE orders {retype}", "DELETE FROM orders WHERE id = 1", "DELETE FROM other")
+    source.run(
+        f"ALTER TABLE orders {retype}", "DELETE FROM orders WHERE id = 1", "DELETE FROM other"
+    )
     error = sync.once(status=5)["tables"]["test.orders"]["error"]
     assert "`units` is INT" in error
     assert_same_rows(sync.rows("orders"), before)
@@ -95,7 +97,9 @@ def test_a_table_without_a_key_takes_inserts_once_and_stops_at_an_update(sync, s
 def test_a_transaction_larger_than_memory_is_one_snapshot(sync, source):
     source.run("CREATE TABLE big (id INT PRIMARY KEY, body TEXT)", "INSERT INTO big VALUES (0, '')")
     sync.once()
-    doublings = [f"INSERT INTO big SELECT id + {2**n}, REPEAT(MD5(body), 32) FROM big" for n in range(16)]
+    doublings = [
+        f"INSERT INTO big SELECT id + {2**n}, REPEAT(MD5(body), 32) FROM big" for n in range(16)
+    ]
     if not source.is_postgres:
         doublings = [sql.replace("MD5(body)", "LEFT(SHA2(body, 256), 32)") for sql in doublings]
     source.run("BEGIN", *doublings, "COMMIT")

@@ -38,7 +38,11 @@ TYPES = [
     ("BLOB", "''", ""),
     (r"ENUM('a', 'it''s \\ ok?')", r"'it''s \\ ok?'", "it's \\ ok?"),
     ("SET('a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'i')", "'i,a'", "a,i"),
-    ("JSON", """'{"b": [1.5, "é\\\\n", null], "aa": {}}'""", '{"b": [1.5, "é\\n", null], "aa": {}}'),
+    (
+        "JSON",
+        """'{"b": [1.5, "é\\\\n", null], "aa": {}}'""",
+        '{"b": [1.5, "é\\n", null], "aa": {}}',
+    ),
     ("POINT", "POINT(0, 0)", "00000000" + "0101000000" + "0" * 32),
 ]
 OF_MARIADB = [
@@ -92,12 +96,19 @@ def test_changes_that_are_logged_in_other_ways_are_followed(sync, source):
     ways = [
         ["SET binlog_format = STATEMENT"],
         ["SET binlog_row_image = MINIMAL"],
-        ["CREATE TABLE new LIKE orders", "RENAME TABLE orders TO old, new TO orders", "DROP TABLE old"],
+        [
+            "CREATE TABLE new LIKE orders",
+            "RENAME TABLE orders TO old, new TO orders",
+            "DROP TABLE old",
+        ],
         ["INSERT INTO orders VALUES (1, 'a', 1)", "FLUSH BINARY LOGS"],
         ["CREATE UNIQUE INDEX long_text ON orders (item)", "OPTIMIZE TABLE orders"],
     ]
     if source.server.flavour != "mariadb":
-        ways += [["SET binlog_transaction_compression = ON"], ["CREATE INDEX f ON orders ((units + 1))"]]
+        ways += [
+            ["SET binlog_transaction_compression = ON"],
+            ["CREATE INDEX f ON orders ((units + 1))"],
+        ]
     if source.server.flavour == "mysql-gtid":
         ways += [["SET gtid_next = 'AUTOMATIC:tagged'"], ["DO 0"]]
     for way in ways:
@@ -110,7 +121,13 @@ def test_changes_that_are_logged_in_other_ways_are_followed(sync, source):
 def test_a_prepared_transaction_is_not_taken_for_committed(sync, source):
     make_orders(source)
     sync.once()
-    steps = ["XA START 'x'", "DELETE FROM orders", "XA END 'x'", "XA PREPARE 'x'", "XA ROLLBACK 'x'"]
+    steps = [
+        "XA START 'x'",
+        "DELETE FROM orders",
+        "XA END 'x'",
+        "XA PREPARE 'x'",
+        "XA ROLLBACK 'x'",
+    ]
     source.run(*steps)
     assert "XA" in sync.once(status=5)["tables"]["test.orders"]["error"]
     sync.check("orders")
@@ -159,7 +176,9 @@ def test_settings_and_grants_are_checked_first(lakelet, java, disk):
 def test_tls_is_verified_and_the_option_file_is_read(sync, source):
     make_orders(source)
     del sync.environment["MYSQL_PWD"]
-    options = f'[mysql]\nno-beep\n[client]\npassword = "{PASSWORD}" # ours\nssl_mode=VERIFY_IDENTITY\n'
+    options = (
+        f'[mysql]\nno-beep\n[client]\npassword = "{PASSWORD}" # ours\nssl_mode=VERIFY_IDENTITY\n'
+    )
     (sync.lakelet.folder / ".my.cnf").write_text(options)
     assert "UnknownIssuer" in sync.run(status=1).stderr
     sync.url += f"?ssl-ca={source.server.authority}"

@@ -51,13 +51,19 @@ TYPES = [
 
 def slots(source):
     ours = "database = current_database() AND NOT temporary"
-    return source.run(f"SELECT *, confirmed_flush_lsn - '0/0' AS at FROM pg_replication_slots WHERE {ours}")
+    return source.run(
+        f"SELECT *, confirmed_flush_lsn - '0/0' AS at FROM pg_replication_slots WHERE {ours}"
+    )
 
 
 @pytest.mark.parametrize("source", ["postgres", "older-postgres"], indirect=True)
 def test_values_are_the_same_by_copy_and_by_log_and_lose_nothing(sync, source):
     columns = ", ".join(f"c{place} {kind}" for place, (kind, _, _) in enumerate(TYPES))
-    insert = "INSERT INTO t VALUES ({}, " + ", ".join(it[1] for it in TYPES).replace("{", "{{").replace("}", "}}") + ")"
+    insert = (
+        "INSERT INTO t VALUES ({}, "
+        + ", ".join(it[1] for it in TYPES).replace("{", "{{").replace("}", "}}")
+        + ")"
+    )
     source.run(
         f"ALTER DATABASE {source.name} SET DateStyle = German",
         "CREATE TYPE mood AS ENUM ('sad', 'glad')",
@@ -71,7 +77,9 @@ def test_values_are_the_same_by_copy_and_by_log_and_lose_nothing(sync, source):
     source.run(insert.format(2), "INSERT INTO t VALUES (3)")
     sync.once()
     full = {f"c{place}": value for place, (_, _, value) in enumerate(TYPES)}
-    assert_same_rows(sync.rows("t"), [{"id": 1} | full, {"id": 2} | full, {"id": 3} | dict.fromkeys(full)])
+    assert_same_rows(
+        sync.rows("t"), [{"id": 1} | full, {"id": 2} | full, {"id": 3} | dict.fromkeys(full)]
+    )
     schema = sync.table("t").schema()
     assert (schema["comment"], schema["fields"][1]["description"]) == ("it's all", "a 'flag' \\")
 
@@ -86,14 +94,17 @@ def test_a_value_that_no_type_holds_makes_its_column_text(sync, source):
     assert "--copy-again t" in sync.once(status=5)["tables"]["test.t"]["error"]
     sync.once("--copy-again=t")
     expected = [(1, "infinity", "{{1},{2}}", "1.5"), (2, "2024-01-01", '["3"]', "NaN")]
-    assert sorted((row["id"], row["till"], row["grid"], row["n"]) for row in sync.rows("t")) == expected
+    assert (
+        sorted((row["id"], row["till"], row["grid"], row["n"]) for row in sync.rows("t"))
+        == expected
+    )
 
 
 def test_names_stay_text(sync, source):
     source.run(
         'CREATE SCHEMA "Sales"',
-        '''CREATE TABLE "Sales"."a ""b'c" ("my `key`" text PRIMARY KEY, "x.y" int, "X" int)''',
-        '''INSERT INTO "Sales"."a ""b'c" VALUES ('k', 1, 2)''',
+        """CREATE TABLE "Sales"."a ""b'c" ("my `key`" text PRIMARY KEY, "x.y" int, "X" int)""",
+        """INSERT INTO "Sales"."a ""b'c" VALUES ('k', 1, 2)""",
     )
     sync.once()
     source.run('''ALTER TABLE "Sales"."a ""b'c" RENAME "x.y" TO "z.`"''')
@@ -102,7 +113,10 @@ def test_names_stay_text(sync, source):
 
 
 def test_an_unchanged_toast_value_keeps_what_is_stored(sync, source):
-    source.run("CREATE TABLE t (id int PRIMARY KEY, n int, body text)", f"INSERT INTO t VALUES (1, 0, {BIG})")
+    source.run(
+        "CREATE TABLE t (id int PRIMARY KEY, n int, body text)",
+        f"INSERT INTO t VALUES (1, 0, {BIG})",
+    )
     sync.once()
     source.run(
         f"INSERT INTO t VALUES (5, 0, 'x' || {BIG})",
@@ -155,7 +169,13 @@ def test_upkeep_of_the_source_causes_no_copy(sync, source):
 
 def test_under_pgbench_every_snapshot_is_a_state_that_the_source_had(sync, source):
     server = source.server
-    pgbench = [server.programs / "pgbench", "-h127.0.0.1", f"-p{server.port}", "-Uadmin", source.name]
+    pgbench = [
+        server.programs / "pgbench",
+        "-h127.0.0.1",
+        f"-p{server.port}",
+        "-Uadmin",
+        source.name,
+    ]
     subprocess.run([*pgbench, "--initialize", "--quiet"], check=True, capture_output=True)
     source.run(f"ALTER ROLE {USER} SUPERUSER", as_admin=True)
     try:
@@ -165,7 +185,9 @@ def test_under_pgbench_every_snapshot_is_a_state_that_the_source_had(sync, sourc
             "DELETE FROM pgbench_accounts WHERE aid > 2000",
             as_admin=True,
         )
-        with subprocess.Popen([*pgbench, "-n", "-c4", "-R500", "-T8", "-Dscale=1"], stdout=subprocess.PIPE) as load:
+        with subprocess.Popen(
+            [*pgbench, "-n", "-c4", "-R500", "-T8", "-Dscale=1"], stdout=subprocess.PIPE
+        ) as load:
             with sync.running(interval="500ms"):
                 load.communicate()
             assert load.returncode == 0
@@ -181,7 +203,9 @@ def test_under_pgbench_every_snapshot_is_a_state_that_the_source_had(sync, sourc
             state[step[key]] += step["delta"]
             states.append(hash(frozenset(state.items())))
         seen = [
-            states.index(hash(frozenset((row[key], row[balance]) for row in sync.java.rows(table, it))))
+            states.index(
+                hash(frozenset((row[key], row[balance]) for row in sync.java.rows(table, it)))
+            )
             for it in table.append_ids()
         ]
         assert len(seen) > 5
@@ -260,7 +284,9 @@ def test_a_user_who_owns_nothing_is_told_what_to_ask_for(sync, source):
         as_admin=True,
     )
     advice = sync.run("--once", "--slot=given", status=1).stderr
-    source.run(advice[advice.index("CREATE PUBLICATION") :].replace("FOR TABLE …", ""), as_admin=True)
+    source.run(
+        advice[advice.index("CREATE PUBLICATION") :].replace("FOR TABLE …", ""), as_admin=True
+    )
     assert "SELECT" in sync.once("--slot=given", status=5)["log"]
     source.run(f"GRANT SELECT ON t TO {USER}", as_admin=True)
     assert "ALTER PUBLICATION given ADD TABLE" in sync.once("--slot=given", status=5)["log"]

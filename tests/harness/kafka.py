@@ -44,6 +44,7 @@ class Kafka(Server):
             node.id=1
             controller.quorum.voters=1@{controller}
             controller.listener.names=CONTROLLER
+            listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL
             listeners={clients},CONTROLLER://{controller}
             advertised.listeners={clients}
             log.dirs={self.folder}/data
@@ -161,6 +162,7 @@ class Datum:
 @dataclass(frozen=True)
 class Event:
     topic: str
+    headers: list[str]
     key: Datum
     value: Datum
 
@@ -199,10 +201,11 @@ def debezium_settings(database: Database) -> dict[str, object]:
 
 
 class Debezium:
-    """Captures a database, which must have a table `marks (id INT PRIMARY KEY)` with a row."""
+    """Captures a database, to which it adds a table `marks`."""
 
     def __init__(self, database: Database, folder: Path) -> None:
         self._database, self._log, self._marks = database, folder / "debezium.log", 0
+        database.run("CREATE TABLE marks (id INT PRIMARY KEY)", "INSERT INTO marks VALUES (0)")
         settings = [f"{name}={value}" for name, value in debezium_settings(database).items()]
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
@@ -223,10 +226,11 @@ class Debezium:
 
     def _next(self) -> Event:
         assert self._process.stdout
-        topic, *fields = self._process.stdout.readline().strip().split(b",")
+        names, *fields = self._process.stdout.readline().strip().split(b",")
         assert fields, self._log.read_text()[-4000:]
         parts = list(map(base64.b64decode, fields))
-        return Event(topic.decode(), Datum(*parts[:4]), Datum(*parts[4:]))
+        topic, *headers = names.decode().split()
+        return Event(topic, headers, Datum(*parts[:4]), Datum(*parts[4:]))
 
     def close(self) -> None:
         with self._process:

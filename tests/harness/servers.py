@@ -57,8 +57,9 @@ class Server:
         self.folder = Path(tempfile.mkdtemp(prefix="lakelet-server-"))
         make_certificates(self.folder)
         self.authority = self.folder / "ca.crt"
-        for path in [self.folder, *self.folder.iterdir()] if owner else []:
-            shutil.chown(path, owner)
+        if owner:
+            for path in self.folder, *self.folder.iterdir():
+                shutil.chown(path, owner)
 
     def is_ready(self) -> bool:
         raise NotImplementedError

@@ -40,7 +40,9 @@ class Postgres(Server):
         self.command = [programs / "postgres", "-D", "data"]
         self.command += [f"--{setting}" for setting in [*usual, *settings]]
         self.start()
-        Database(self, "postgres").run(f"CREATE ROLE {USER} LOGIN REPLICATION PASSWORD '{PASSWORD}'")
+        Database(self, "postgres").run(
+            f"CREATE ROLE {USER} LOGIN REPLICATION PASSWORD '{PASSWORD}'"
+        )
 
     def connect(self, database: str = "postgres") -> Any:
         place = f"host={LOOPBACK} port={self.port} user=admin sslmode=disable"

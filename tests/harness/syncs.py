@@ -138,7 +138,9 @@ class Workload:
 
     def tables(self) -> list[str]:
         schema = "current_schema()" if self.database.is_postgres else "DATABASE()"
-        names = f"SELECT table_name AS n FROM information_schema.tables WHERE table_schema = {schema}"
+        names = (
+            f"SELECT table_name AS n FROM information_schema.tables WHERE table_schema = {schema}"
+        )
         return [row["n"] for row in self.database.run(names) if row["n"] in self.columns]
 
     def step(self, connection: Any) -> None:
@@ -206,7 +208,13 @@ class Workload:
         new, added = f"c{self.steps}", self.columns[table]
         old = self.random.choice(added)
         widen = "ALTER n TYPE BIGINT" if self.database.is_postgres else "MODIFY n BIGINT"
-        changes = [f"ADD {new} INT", f"ADD {new} INT DEFAULT {self.steps}", widen, "create", "truncate"]
+        changes = [
+            f"ADD {new} INT",
+            f"ADD {new} INT DEFAULT {self.steps}",
+            widen,
+            "create",
+            "truncate",
+        ]
         if old != "n" and not self.is_gentle:
             changes += [f"DROP COLUMN {old}", f"RENAME COLUMN {old} TO {new}"] * 2
         change = self.random.choice(changes)

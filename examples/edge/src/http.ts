@@ -1,4 +1,4 @@
-import { type ErrorKind, LakeletError } from "lakelet";
+import { type ErrorKind, LakeletError, type RowOptions } from "lakelet";
 
 import type { Allowance } from "./allowance.js";
 
@@ -70,15 +70,27 @@ export async function checkToken(request: Request, secret: string | undefined): 
   throw new HttpError(401, "unauthorized", message, { "www-authenticate": "Bearer" });
 }
 
-export interface Query {
-  missingColumns?: "null";
-}
+export type Query = Pick<RowOptions, "missingColumns" | "format" | "sourceTable" | "decimals">;
 
+const QUERY = new Map<string, keyof Query>([
+  ["missing-columns", "missingColumns"],
+  ["format", "format"],
+  ["source-table", "sourceTable"],
+  ["decimals", "decimals"],
+]);
+
+/** The component judges the values. */
 export function queryOf({ method, url }: Request): Query {
-  const { search } = new URL(url);
-  if (!search) return {};
-  if (method === "POST" && search === "?missing-columns=null") return { missingColumns: "null" };
-  throw new HttpError(400, "invalid-input", "the only query is `?missing-columns=null`, for a POST");
+  const query: Record<string, string> = {};
+  for (const [name, value] of new URL(url).searchParams) {
+    const option = QUERY.get(name);
+    if (method !== "POST" || !option || option in query) {
+      const message = `only a POST has a query, with each of these at most once: ${[...QUERY.keys()].join(", ")}`;
+      throw new HttpError(400, "invalid-input", message);
+    }
+    query[option] = value;
+  }
+  return query;
 }
 
 export function idempotencyKey(request: Request): string | undefined {

@@ -39,6 +39,8 @@
 #[cfg(feature = "cli")]
 use {clap_complete as _, comfy_table as _, ctrlc as _, indicatif as _};
 
+#[cfg(feature = "input")]
+mod backfill;
 mod batches;
 mod bindings;
 mod branches;

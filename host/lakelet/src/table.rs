@@ -24,7 +24,7 @@ pub enum Columns {
 }
 
 impl Columns {
-    fn encoded(self) -> Result<tables::Columns> {
+    pub(crate) fn encoded(self) -> Result<tables::Columns> {
         Ok(match self {
             Self::Sql(text) => tables::Columns::Sql(text),
             Self::Arrow(schema) => tables::Columns::Arrow(ipc::encode(&RecordBatch::new_empty(schema), Vec::new())?),

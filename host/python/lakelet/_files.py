@@ -24,7 +24,9 @@ class Decoding(TypedDict, total=False):
     """The command's flags for reading files, so `date_order="dmy"` is `--date-order dmy`."""
 
     format: (
-        Literal["csv", "tsv", "json", "jsonl", "excel", "parquet", "arrow", "avro", "orc"] | None
+        Literal["csv", "tsv", "json", "jsonl", "excel", "parquet", "arrow", "avro", "orc"]
+        | Literal["debezium-json", "debezium-avro", "canal-json", "maxwell-json"]
+        | None
     )
     delimiter: str | None
     dialect: Literal["csv", "unquoted", "spark", "postgres", "mysql"] | None
@@ -39,6 +41,9 @@ class Decoding(TypedDict, total=False):
     no_header: bool
     empty_rows: Literal["skip", "null"] | None
     no_end_marker: bool
+    source_table: str | None
+    decimals: Literal["base64", "digits"] | None
+    schema_registry: str | None
 
 
 class Reading(Decoding, total=False):

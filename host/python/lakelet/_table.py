@@ -36,7 +36,7 @@ from lakelet._settings import (
 from lakelet._sources import ArrowData, Source, sources_of
 from lakelet._upkeep import Upkeep
 from lakelet._warnings import heeded
-from lakelet._writer import Message, Writer, joined
+from lakelet._writer import Message, Writer, are_events, joined
 from lakelet.contract import (
     AbortReport,
     AlterReport,
@@ -47,6 +47,7 @@ from lakelet.contract import (
     DefinitionSettings,
     EraseReport,
     EraseSettings,
+    EventSettings,
     Filter,
     MergeClauses,
     Names,
@@ -67,7 +68,8 @@ class Creating(DefinitionSettings, Opening, total=False):
     compute: str | Sequence[str] | None
 
 
-class Writing(Loading, Reading, total=False):
+# The `format` of files has more values than that of a writer, and the first base decides.
+class Writing(Reading, Loading, total=False):  # type: ignore[misc]
     predicate: str | None
 
 
@@ -87,7 +89,7 @@ class Following(ChangesSettings, total=False):
     filters: Filters | None
 
 
-class Preparing(WriterSettings, Reading, total=False):
+class Preparing(Reading, WriterSettings, total=False):  # type: ignore[misc]
     pass
 
 
@@ -359,6 +361,8 @@ def write(
     first = next(sources, None)
     if first is None:
         return _load(place.announce(place.take()), [], rest)
+    if are_events(rest):
+        raise InvalidInputError("only files of events make a table; for others, use Table.write")
     if rest.get("row_kind") == "delete":
         raise InvalidInputError("the keys to delete cannot make a table; use Table.delete")
     columns = _columns_for(place, first).without(rest.get("row_kind_column") or "")
@@ -386,11 +390,12 @@ def _columns_for(place: Place, source: Source) -> _native.Schema:
 
 
 def _load(table: _native.Table, rows: Iterable[Source], settings: dict[str, Any]) -> CommitReport:
+    events = take(settings, EventSettings) if are_events(settings) else {}
     for name in (name for name, it in take(settings, Reading).items() if it is not None):
         raise InvalidInputError(f"`{name}` says how to read files, and these rows are not in one")
     committing = take(settings, Committing)
     # A mistake here should not cost the whole write.
     encode(of_commit(committing))
-    with Writer(table, settings) as writer:
+    with Writer(table, settings | events) as writer:
         writer._write_sources(rows)
         return writer.commit(**committing)

@@ -40,6 +40,10 @@ def merges_schema(settings: dict[str, Any]) -> bool:
     return mode is not None
 
 
+def are_events(settings: dict[str, Any]) -> bool:
+    return str(settings.get("format")).endswith("-json")
+
+
 class Writer:
     """Writes one transaction after another. `commit`, `prepare` and `abort` each end one.
 
@@ -49,6 +53,8 @@ class Writer:
     def __init__(self, table: _native.Table, settings: dict[str, Any]) -> None:
         self._table, self._settings = table, dict(settings)
         self._merges_schema = merges_schema(self._settings)
+        if self._merges_schema and are_events(self._settings):
+            raise InvalidInputError('with events, schema_mode="merge" needs them in files')
         self._has_failed = self._is_open = False
         # The columns that it computes may only come with the merged schema.
         is_early = self._merges_schema and self._settings.get("compute")

@@ -17,6 +17,7 @@ from bench.sections import (
     small,
     statements,
     stream,
+    sync,
     updates,
 )
 
@@ -55,4 +56,7 @@ SECTIONS: dict[str, Callable[[Setting], Report]] = {
     "latency": s3.latency,
     "throttled": s3.throttled,
     "stream": stream.stream,
+    "sync-copy": sync.copy,
+    "sync-backlog": sync.backlog,
+    "sync-steady": sync.steady,
 }

@@ -20,8 +20,9 @@ import org.apache.kafka.connect.source.SourceRecord;
 /**
  * Runs Debezium's engine with the settings that its arguments give as key=value.
  *
- * <p>It prints a line for each record: the topic, and then for the key and the value their JSON with and without a
- * schema, their Avro schema and their Avro, all in base64. With `count=N` it only says when the first and the Nth came.
+ * <p>It prints a line for each record: the topic with the names of the headers, and then for the key and the value
+ * their JSON with and without a schema, their Avro schema and their Avro, all in base64. With `count=N` it only says
+ * when the first and the Nth came.
  */
 public class Capture {
     private static final JsonConverter WITH_SCHEMA = converter(true);
@@ -55,7 +56,9 @@ public class Capture {
     }
 
     private static void print(SourceRecord record) {
-        List<String> fields = new ArrayList<>(List.of(record.topic()));
+        List<String> headers = new ArrayList<>();
+        record.headers().forEach(header -> headers.add(header.key()));
+        List<String> fields = new ArrayList<>(List.of(record.topic() + " " + String.join(" ", headers)));
         add(fields, record.keySchema(), record.key());
         add(fields, record.valueSchema(), record.value());
         System.out.println(String.join(",", fields));

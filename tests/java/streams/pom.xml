@@ -69,6 +69,12 @@
       <artifactId>avro</artifactId>
       <version>1.12.0</version>
     </dependency>
+    <!-- Avro would bring one that is too old for Kafka. -->
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-core</artifactId>
+      <version>2.21.7</version>
+    </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>

@@ -73,6 +73,10 @@ impl tables::Guest for Rogue {
     type Committer = Self;
     type Reader = Self;
     type Ingester = Self;
+
+    fn survey(_: Vec<u8>, _: Settings) -> Answer<String> {
+        Ok("{}".into())
+    }
 }
 
 impl tables::GuestTable for Rogue {

@@ -45,7 +45,7 @@ export async function startGuest(
 
   async function perform({ on, method, args }: Call): Promise<Answer> {
     try {
-      const target = (on ? resources.get(on.resource) : tables.Table) as Methods;
+      const target = (on ? resources.get(on.resource) : method === "survey" ? tables : tables.Table) as Methods;
       const action = target[method === "drop" ? Symbol.dispose : method];
       if (!action) throw new Error(`the component has no function ${method}`);
       if (on && method === "drop") resources.delete(on.resource);

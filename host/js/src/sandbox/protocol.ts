@@ -26,7 +26,7 @@ export interface Loan {
 }
 
 export interface Call {
-  /** Absent for a static function of `table`. */
+  /** Absent for `survey`, and for a static function of `table`. */
   on: Resource | undefined;
   /** `drop` drops the resource. */
   method: string;

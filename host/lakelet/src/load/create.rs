@@ -52,6 +52,7 @@ impl Load {
         if !table.is_typed && self.input.format == Some(Format::DebeziumJson) {
             self.tell(LoadEvent::Warning(UNTYPED_EVENTS));
         }
+        definition.options.extend(crate::backfill::options(&table));
         let has_key = definition.primary_key.is_some() || definition.options.iter().any(|it| it.0 == "primary-key");
         if !has_key && !table.primary_key.is_empty() {
             definition.primary_key = Some(table.primary_key);

@@ -29,9 +29,12 @@ impl Run<'_> {
         let schema = inputs.target(table)?;
         blob_files::check_columns(table, &self.load.blob_paths)?;
         self.load.tell(LoadEvent::Writing);
-        // Dropping the writer aborts what is open.
+        if inputs.are_events() {
+            crate::backfill::finish(table)?;
+        }
         let mut settings = self.load.writer.clone();
         settings.rows.events = self.load.input.events();
+        // Dropping the writer aborts what is open.
         let mut writer = table.writer(&settings.into())?;
         let origins = self.pump(inputs, schema, &mut writer)?;
         self.load.tell(LoadEvent::Finishing);
@@ -100,7 +103,9 @@ fn traced(error: Error, origins: &Origins, latest: Option<(&str, Option<usize>)>
     };
     let Some(placed) = placed else { return error };
     let hint = match error.reason() {
-        Some(Reason::UnknownColumn) if matches!(error.column(), Some("before" | "after" | "payload" | "schema")) => {
+        Some(Reason::UnknownColumn)
+            if matches!(error.column(), Some("op" | "before" | "after" | "payload" | "schema")) =>
+        {
             Some("for Debezium's events, give --format debezium-json; otherwise --merge-schema adds it".to_owned())
         }
         Some(Reason::UnknownColumn) => Some("--merge-schema adds it to the table".to_owned()),

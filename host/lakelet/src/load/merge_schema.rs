@@ -5,7 +5,7 @@ use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use super::{LoadEvent, Loaded, Run, Write};
 use crate::contract::{MergeSchemaSettings, columns_sql};
 use crate::input::Inputs;
-use crate::{Columns, Error, ErrorKind, Result, Table};
+use crate::{Columns, Error, ErrorKind, Result, Table, backfill};
 
 /// Each is lost to a rival's change of the schema, so that someone always gets on.
 const TRIES: usize = 32;
@@ -21,14 +21,13 @@ impl Run<'_> {
         let (mut table, mut tries) = (table.clone(), 1);
         loop {
             self.load.tell(LoadEvent::Inferring);
+            let of_events = inputs.are_events().then(|| self.columns_for_events(&table, &mut inputs)).transpose()?;
             let mut merged = table.merge_schema(Columns::Arrow(Schema::empty().into()), &deferred)?.into_inner();
             let untyped: Vec<_> = merged.untyped.iter().flatten().map(Vec::as_slice).collect();
             let columns = Schema::new(with_untyped(table.arrow_schema()?.fields(), &untyped));
-            let wanted = if inputs.are_events() {
-                let found = inputs.survey_events(Some(columns_sql(&table.describe()?.columns)))?;
-                found.map(|found| Columns::Sql(found.sql)).into_iter().collect()
-            } else {
-                inputs.columns_to_merge(&columns, self.load.writer.rows.row_kind_column.as_deref())?
+            let wanted = match of_events {
+                Some(columns) => Vec::from_iter(columns),
+                None => inputs.columns_to_merge(&columns, self.load.writer.rows.row_kind_column.as_deref())?,
             };
             for columns in wanted {
                 merged = table.merge_schema(columns, &deferred)?.into_inner();
@@ -47,6 +46,18 @@ impl Run<'_> {
                 written => return Ok(Loaded { outcome: written?, schema: Some(merged) }),
             }
         }
+    }
+
+    /// Those that the source added with a default are added at once, after a trial of the events on another handle.
+    fn columns_for_events(&self, table: &Table, inputs: &mut Inputs) -> Result<Option<Columns>> {
+        let Some(found) = inputs.survey_events(Some(columns_sql(&table.describe()?.columns)))? else { return Ok(None) };
+        if backfill::options(&found).next().is_some() {
+            let (trial, deferred) = (self.open()?, MergeSchemaSettings { deferred: true, ..Default::default() });
+            trial.merge_schema(Columns::Sql(found.sql.clone()), &deferred.into())?;
+            self.transact(&trial, inputs.clone(), |writer| writer.begin_file(""))?;
+            backfill::add_columns(table, &found)?;
+        }
+        Ok(Some(Columns::Sql(found.sql)))
     }
 }
 

@@ -197,7 +197,9 @@ impl Mirror {
             "kafka" => return Err(Error::left_out("Kafka", "kafka")),
             // It is not repeated, since it may hold a password.
             _ => {
-                return Err(Error::invalid("the source comes first, and begins with postgres://, mysql:// or kafka://"));
+                return Err(Error::invalid(
+                    "the source comes first, and begins with postgres://, mysql:// or kafka://",
+                ));
             }
         };
         self.check_flags(scheme.as_deref() == Some("kafka")).map(|()| source)

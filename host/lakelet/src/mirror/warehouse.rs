@@ -1,13 +1,15 @@
 //! The tables that a run writes, by their names as `database.table`.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
 use crate::contract::{CommitSettings, CreateSettings, DefinitionSettings, Overwrite, PositionSettings, TableOptions};
+use crate::session::{Definition, Session};
+use crate::storage::ScratchStore;
 use crate::sync::lock;
 use crate::{Catalog, Columns, Error, ErrorKind, Options, Report, Result, Settings, Table, Writer};
 
@@ -68,9 +70,13 @@ impl Warehouse {
 
     /// Fails if no table could be made in this database, so that nothing is set up at the source in vain.
     pub fn check(&self, database: &str) -> Result<()> {
-        let made =
-            self.create(&format!("{database}.lakelet_trial"), "k INT, v INT".into(), DefinitionSettings::default());
-        made.map(drop)
+        self.check_options().and_then(|()| self.ensure_database(database))
+    }
+
+    pub fn check_options(&self) -> Result<()> {
+        let (columns, settings) = (Columns::Sql("k INT, v INT".into()), self.settings(DefinitionSettings::default()));
+        let nowhere = Arc::new(ScratchStore::new(0, self.options.scratch_folder()));
+        Session::on(nowhere, Some(Definition { columns: columns.encoded()?, settings }), &self.options).map(drop)
     }
 
     /// The names of a database's tables, or of all.
@@ -108,15 +114,22 @@ impl Warehouse {
     }
 
     /// Makes a table, which a warehouse stores only with its first commit.
-    pub fn create(&self, name: &str, columns: String, mut definition: DefinitionSettings) -> Result<Table> {
-        let database = name.split('.').next().unwrap_or_default();
-        if !self.catalog.databases()?.iter().any(|known| known == database) {
-            let made = self.catalog.create_database(database, &Settings::new());
-            made.or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })?;
-        }
+    pub fn create(&self, name: &str, columns: String, definition: DefinitionSettings) -> Result<Table> {
+        self.ensure_database(name.split('.').next().unwrap_or_default())?;
+        Table::create(name, Columns::Sql(columns), &self.settings(definition), &self.options)
+    }
+
+    fn settings(&self, mut definition: DefinitionSettings) -> Settings {
         definition.options.splice(..0, self.table_options.iter().cloned());
-        let settings = CreateSettings { definition, deferred: true, ..Default::default() };
-        Table::create(name, Columns::Sql(columns), &settings.into(), &self.options)
+        CreateSettings { definition, deferred: true, ..Default::default() }.into()
+    }
+
+    fn ensure_database(&self, database: &str) -> Result<()> {
+        if self.catalog.databases()?.iter().any(|known| known == database) {
+            return Ok(());
+        }
+        let made = self.catalog.create_database(database, &Settings::new());
+        made.or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
     }
 
     /// Commits a writer's rows with the positions that they reach.

@@ -19,7 +19,7 @@ pub use self::registry::RegistryAddress;
 use super::error::{InputError, Result};
 use super::{BATCH_BYTES, Inputs, Origin, Origins, Rows};
 use crate::contract::{SourceTable, SurveySettings};
-use crate::{Error, Surveyor};
+use crate::{Error, Surveyor, backfill};
 
 pub(crate) const UNTYPED_EVENTS: &str = "the events have no schema, so their dates, times and decimals stay as Debezium \
     spells them, as numbers and base64; to get the values, declare the table's columns or have Debezium write schemas";
@@ -81,9 +81,8 @@ impl Inputs {
                 return Err(origins.trace(&error).map_or(error, InputError::into));
             }
             // The write refuses events of a second table, and says where they are.
-            if let Some(mut table) = survey.tables.into_iter().next().filter(|table| !table.columns.is_empty()) {
-                table.is_typed |= found.is_some_and(|earlier| earlier.is_typed);
-                (known_columns, found) = (Some(table.sql.clone()), Some(table));
+            if let Some(table) = survey.tables.into_iter().next().filter(|table| !table.columns.is_empty()) {
+                (known_columns, found) = (Some(table.sql.clone()), Some(backfill::continued(found, table)));
             }
         }
         Ok(found)

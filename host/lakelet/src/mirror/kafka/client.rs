@@ -1,12 +1,15 @@
 //! The connection to Kafka, and the partitions that it reads.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CStr;
+use std::ptr;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
+use rdkafka::message::BorrowedMessage;
+use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList, bindings};
 
 use super::record::Record;
 use crate::mirror::{Mirror, outage};
@@ -180,6 +183,7 @@ impl Client {
                 key: message.key().map(<[u8]>::to_vec),
                 value: message.payload().map(<[u8]>::to_vec),
                 line: None,
+                begins_move: has_header(&message, c"__debezium.newkey").then(Instant::now),
             })),
             Err(error) => match error.rdkafka_error_code() {
                 Some(GroupAuthorizationFailed) if !self.is_in_group => Ok(None),
@@ -204,6 +208,17 @@ impl Client {
             lock(&self.consumer.context().last_error).take().unwrap_or((false, error.to_string()));
         let message = format!("cannot read from Kafka at {}: {cause}", self.brokers);
         if is_refused || is_refusal(error) { Error::invalid(message) } else { outage(message) }
+    }
+}
+
+/// The crate's own reading of headers panics at a name that is not UTF-8.
+fn has_header(message: &BorrowedMessage, name: &CStr) -> bool {
+    let (mut headers, mut value, mut size) = (ptr::null_mut(), ptr::null(), 0);
+    let is_ok = |code| code == rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR;
+    // SAFETY: the message outlives both calls and owns its headers, which are only used if the first call gave them.
+    unsafe {
+        is_ok(bindings::rd_kafka_message_headers(message.ptr(), &raw mut headers))
+            && is_ok(bindings::rd_kafka_header_get_last(headers, name.as_ptr(), &raw mut value, &raw mut size))
     }
 }
 

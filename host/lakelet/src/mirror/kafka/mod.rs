@@ -27,6 +27,9 @@ const METADATA_INTERVAL: Duration = Duration::from_secs(3);
 /// One table gets its bookmarks so often, which bounds the requests that an idle mirror makes.
 const BOOKMARK_INTERVAL: Duration = Duration::from_secs(1);
 
+/// How long the first half of a change of key waits for the second.
+const LONGEST_MOVE: Duration = Duration::from_secs(600);
+
 struct Session<'a> {
     run: &'a Run,
     client: Client,
@@ -52,6 +55,7 @@ pub(super) fn follow(run: &Run, address: &Address) -> Result<()> {
             "Kafka's --format is debezium-json, debezium-avro, canal-json, maxwell-json or json",
         ));
     }
+    run.warehouse.check_options()?;
     run.mirror.rejects.iter().try_for_each(|name| run.warehouse.with_table(name, |_| Ok(())))?;
     let client = Client::new(address, &run.mirror)?;
     let (partitions, surveyor) = (client.partitions()?, Surveyor::new(&run.options)?.into());
@@ -164,8 +168,7 @@ impl Session<'_> {
             // The first round settles the format, so it is kept small.
             let size = if self.format.is_some() { mirror.commit_size } else { mirror.commit_size.min(4 << 20) };
             if has_arrived || bytes >= size || commit.is_due(mirror.commit_interval) {
-                self.commit_round(std::mem::take(&mut records))?;
-                self.client.confirm(&self.offsets);
+                records = self.commit_whole_changes(records)?;
                 bytes = 0;
             }
             if records.is_empty() && (has_arrived || bookmark.is_due(BOOKMARK_INTERVAL)) {
@@ -185,6 +188,27 @@ impl Session<'_> {
                 self.run.monitor.show_progress();
             }
         }
+    }
+
+    /// Gives back the first halves of changes of key. The second may need values from the row that the first deletes.
+    fn commit_whole_changes(&mut self, mut records: Vec<Record>) -> Result<Vec<Record>> {
+        let (read, mut settled) = (self.offsets.clone(), BTreeSet::new());
+        for record in records.iter().rev().filter(|record| !self.partitions.contains(&(record.partition.0.clone(), 1)))
+        {
+            if settled.contains(&record.partition) {
+                continue;
+            }
+            if record.begins_move.is_some_and(|read| read.elapsed() < LONGEST_MOVE) {
+                self.offsets.insert(record.partition.clone(), record.offset);
+            } else if record.filled().is_some() {
+                settled.insert(&record.partition);
+            }
+        }
+        let is_held = |record: &mut Record| self.offsets.get(&record.partition).is_some_and(|it| record.offset >= *it);
+        let held = records.extract_if(.., is_held).collect();
+        self.commit_round(records)?;
+        self.client.confirm(&std::mem::replace(&mut self.offsets, read));
+        Ok(held)
     }
 
     fn look_at_topics(&mut self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Kafka's records, and the lines of JSON that the component reads for them.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -18,6 +19,8 @@ pub struct Record {
     pub value: Option<Vec<u8>>,
     /// The value as one event, if it is not that already.
     pub line: Option<Vec<u8>>,
+    /// When it was read, if it is the delete or the tombstone with which Debezium begins a change of key.
+    pub begins_move: Option<Instant>,
 }
 
 impl Record {

@@ -6,13 +6,12 @@ use std::sync::Mutex;
 use super::record::{Record, in_pieces};
 use super::rejects::{self, Bad};
 use crate::contract::{
-    BACKFILL_DUE, BACKFILL_PREFIX, Column, DefinitionSettings, EventSettings, MergeSchemaSettings, MissingColumns,
-    PositionSettings, RowSettings, Size, SourceTable, SurveySettings, UpdateSettings, WriterSettings, columns_sql,
-    quoted_name,
+    DefinitionSettings, EventSettings, MergeSchemaSettings, MissingColumns, PositionSettings, RowSettings, Size,
+    SourceTable, SurveySettings, WriterSettings, columns_sql,
 };
 use crate::mirror::Run;
 use crate::sync::lock;
-use crate::{Columns, Error, ErrorKind, Reason, Result, Settings, Surveyor, Table, Writer};
+use crate::{Columns, Error, ErrorKind, Reason, Result, Surveyor, Table, Writer, backfill};
 
 /// How many records are tried at once in the search for bad ones.
 const SCREENED_AT_ONCE: usize = 256;
@@ -88,11 +87,8 @@ impl Courier<'_> {
         in_pieces(records, usize::MAX, |_, lines| {
             let settings = SurveySettings { events: self.events.clone(), known_columns: known_columns.clone() };
             let mut tables = lock(self.surveyor).survey(lines, &settings.into())?.into_inner().tables;
-            if let Some(mut table) = tables.pop().filter(|table| !table.columns.is_empty()) {
-                for (column, earlier) in table.columns.iter_mut().zip(found.iter().flat_map(|it| &it.columns)) {
-                    column.default.clone_from(&earlier.default);
-                }
-                (known_columns, found) = (Some(table.sql.clone()), Some(table));
+            if let Some(table) = tables.pop().filter(|table| !table.columns.is_empty()) {
+                (known_columns, found) = (Some(table.sql.clone()), Some(backfill::continued(found.take(), table)));
             }
             Ok(())
         })?;
@@ -105,8 +101,7 @@ impl Courier<'_> {
         if !found.is_typed && self.events.format == Some(crate::contract::EventFormat::Debezium) {
             self.run.monitor.warn(&format!("{name}: {}", crate::input::UNTYPED_EVENTS));
         }
-        let options =
-            found.columns.iter().filter_map(|it| Some((format!("{BACKFILL_PREFIX}{}", it.name), it.default.clone()?)));
+        let options = backfill::options(&found);
         let keys = [primary_key, &found.primary_key, &self.run.mirror.primary_key];
         let primary_key = keys.into_iter().find(|key| !key.is_empty()).cloned();
         let definition = DefinitionSettings { primary_key, options: options.collect(), ..Default::default() };
@@ -114,14 +109,12 @@ impl Courier<'_> {
     }
 
     fn grow(&self, table: &Table, records: &[&Record]) -> Result<()> {
-        finish_backfill(table)?;
+        backfill::finish(table)?;
         let known = columns_sql(&table.describe()?.columns);
         let Some(found) = self.survey(records, Some(known.clone()))?.filter(|found| found.sql != known) else {
             return Ok(());
         };
-        for column in found.columns.iter().filter(|column| column.default.is_some()) {
-            add_with_default(table, column)?;
-        }
+        backfill::add_columns(table, &found)?;
         table.merge_schema(Columns::Sql(found.sql), &MergeSchemaSettings::default().into()).map(drop)
     }
 
@@ -167,30 +160,4 @@ fn first_bad(writer: &mut Writer, records: &[&Record]) -> Result<Option<(usize, 
 
 fn cause_of(error: &Error) -> String {
     error.column().map_or(error.message().to_owned(), |column| format!("column {column}: {}", error.message()))
-}
-
-/// The source gave its earlier rows the default without an event. The option remembers that ours are yet to get it.
-fn add_with_default(table: &Table, column: &Column) -> Result<()> {
-    let (key, value) = (format!("{BACKFILL_PREFIX}{}", column.name), column.default.as_deref().unwrap_or_default());
-    let changes = Settings::new().with("add-column", columns_sql([column])).with("set", key).with("to", value);
-    match table.alter(&changes.with("set", BACKFILL_DUE).with("to", &column.name)) {
-        // Another member of the group has come first.
-        Err(_) if table.describe()?.columns.iter().any(|known| known.name == column.name) => {}
-        altered => drop(altered?),
-    }
-    finish_backfill(table)
-}
-
-fn finish_backfill(table: &Table) -> Result<()> {
-    let description = table.describe()?;
-    let Some(column) = description.options.get(BACKFILL_DUE) else { return Ok(()) };
-    if let Some(value) = description.options.get(&format!("{BACKFILL_PREFIX}{column}")) {
-        let mut update =
-            UpdateSettings { set: vec![format!("{} = $value", quoted_name(column))], ..Default::default() };
-        update.edit.filter.parameters = vec![("value".into(), value.as_str().into())];
-        // Whoever repeats it must not reach rows that have come since.
-        update.edit.identity.key = vec![format!("backfill of schema {}", description.schema_id)];
-        table.update(&update.into())?;
-    }
-    table.alter(&Settings::new().with("unset", BACKFILL_DUE)).map(drop)
 }

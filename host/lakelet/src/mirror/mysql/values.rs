@@ -115,6 +115,10 @@ impl Reader {
             _ => return Err(other_type()),
         };
         let text = match (self, value) {
+            // The library does not extend the sign of three bytes.
+            (Self::Number { is_unsigned: false }, Value::Int(number)) if kind == ColumnType::MYSQL_TYPE_INT24 => {
+                (number << 40 >> 40).to_string()
+            }
             (Self::Number { .. }, Value::Int(number)) => number.to_string(),
             (Self::Number { .. }, Value::UInt(number)) => number.to_string(),
             (Self::Number { .. }, Value::Bytes(digits)) if kind == ColumnType::MYSQL_TYPE_NEWDECIMAL => {

@@ -91,6 +91,7 @@ impl Session {
         run.warehouse.check(run.mirror.database.as_deref().unwrap_or(server.database()))?;
         let slot = slot::choose(run, &**server, link, &shapes)?;
         slot::lock(run, link, &slot)?;
+        // The tables are only asked if the log is missing, which on the first run is no loss.
         if link.keep_log(!run.mirror.copy_again.is_empty()).is_err() {
             let is_ours = |stored: &Result<super::shape::Stored>| {
                 let checkpoint = stored.as_ref().ok().and_then(|stored| stored.checkpoint.as_ref());
