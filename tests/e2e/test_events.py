@@ -47,6 +47,7 @@ def saved(lakelet, events, form, registry=None):
     path = lakelet.folder / f"{form}.events"
     values = [event.value for event in events]
     if form == "container":
+        values = [event.value for event in events if event.topic.endswith(".t")]
         with path.open("wb") as file:
             schema = json.loads(next(it.avro_schema for it in values if it.avro))
             read = [
@@ -64,8 +65,9 @@ def saved(lakelet, events, form, registry=None):
 def test_debeziums_types_are_the_same_in_every_spelling(lakelet, java, disk, source, registry):
     types = IN_POSTGRES if source.is_postgres else IN_MYSQL
     values = ", ".join(literal for _, literal, _, _ in types)
+    columns = ", ".join(f"c{place} {it[0]}" for place, it in enumerate(types))
     source.run(
-        f"CREATE TABLE t (id INT PRIMARY KEY, {', '.join(f'c{n} {it[0]}' for n, it in enumerate(types))})",
+        f"CREATE TABLE t (id INT PRIMARY KEY, {columns})",
         f"INSERT INTO t VALUES (1, {values}), (2, {values})",
     )
     with closing(Debezium(source, lakelet.folder)) as debezium:
@@ -152,6 +154,7 @@ STORIES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*the events have no schema")
 @pytest.mark.parametrize("name", STORIES)
 def test_every_way_in_takes_the_format(lakelet, readers, disk, name):
     events, file, inbox = STORIES[name], lakelet.folder / "events.json", disk.table("inbox")

@@ -73,10 +73,11 @@ def test_values_are_the_same_by_copy_and_by_log_and_lose_nothing(sync, source):
 @on("mysql", "mariadb")
 def test_rows_that_a_foreign_key_changes_are_followed(sync, source):
     make_orders(source)
-    cascade = "ON DELETE CASCADE ON UPDATE CASCADE"
+    columns = "id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES {} (id)"
+    columns += " ON DELETE CASCADE ON UPDATE CASCADE"
     source.run(
-        f"CREATE TABLE line (id INT PRIMARY KEY, o INT, FOREIGN KEY (o) REFERENCES orders (id) {cascade})",
-        f"CREATE TABLE part (id INT PRIMARY KEY, l INT, FOREIGN KEY (l) REFERENCES line (id) {cascade})",
+        f"CREATE TABLE line ({columns.format('orders')})",
+        f"CREATE TABLE part ({columns.format('line')})",
         "INSERT INTO line VALUES (1, 1), (2, 2)",
         "INSERT INTO part VALUES (1, 1), (2, 2)",
     )

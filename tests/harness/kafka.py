@@ -24,7 +24,7 @@ Message = tuple[bytes | None, bytes | None]
 
 def java_command(main: str, is_quick: bool = True) -> list[str]:
     quick = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"] if is_quick else []
-    quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+    quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"
     classes = f"{tools.streams()}:{tools.streams()}/*"
     return ["java", *quick, "-Xmx1g", "-Duser.timezone=UTC", quiet, "-cp", classes, main]
 

@@ -54,7 +54,8 @@ class Server:
 
     def __init__(self, owner: str | None = None) -> None:
         self.port, self.owner = free_port(), owner
-        self.folder = Path(tempfile.mkdtemp(prefix="lakelet-server-"))
+        # Another user must be able to reach it, whatever TMPDIR is.
+        self.folder = Path(tempfile.mkdtemp(prefix="lakelet-server-", dir="/tmp"))
         make_certificates(self.folder)
         self.authority = self.folder / "ca.crt"
         if owner:

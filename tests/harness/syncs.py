@@ -194,7 +194,7 @@ class Workload:
                 [
                     self._insert(table, key),
                     self._insert(table, key),
-                    f"UPDATE {table} SET {column} = {self.steps} WHERE id BETWEEN {key} AND {key + 5}",
+                    f"UPDATE {table} SET {column} = {self.steps} WHERE ABS(id - {key}) < 3",
                     f"UPDATE {table} SET body = '{self._body()}', price = NULL WHERE id = {key}",
                     f"UPDATE {table} SET id = {other} WHERE id = {key}",
                     f"DELETE FROM {table} WHERE id = {key}",
