@@ -12,6 +12,7 @@ from harness import python_package
 from harness.c_library import compile_program
 from harness.databases import connect_duckdb, connect_sqlite
 from harness.manual import DOCS, ORDERS, PAGES, SALES, blocks, furnish
+from harness.syncs import make_orders
 from harness.tables import Table
 from harness.tools import ROOT
 
@@ -21,7 +22,7 @@ GUIDES = DOCS / "guides"
 SHELL = """
 set -euo pipefail
 lakelet() {
-    if [[ $* =~ --(follow|watch) ]]; then timeout -s INT 3 "$LAKELET" "$@" || (($? == 124))
+    if [[ $* =~ --(follow|watch)|^sync && ! $* =~ --(once|drop-slot) ]]; then timeout -s INT 3 "$LAKELET" "$@" || (($? == 124))
     else "$LAKELET" "$@"; fi
 }
 """
@@ -82,10 +83,31 @@ def run(lakelet, java, tmp_path):
     assert java.rows(Table.at(tmp_path / ORDERS))
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=name_of)
-def test_the_commands(lakelet, run, page):
+def source_of(page):
+    """The scheme of the source that its commands mirror, if they do."""
+    return "".join(re.findall(r"lakelet sync '?(\w+):", "".join(commands(page)))[:1])
+
+
+def beside_its_server(page):
+    scheme = source_of(page)
+    return pytest.param(page, marks=[pytest.mark.xdist_group(scheme)] if scheme else [])
+
+
+@pytest.mark.parametrize("page", list(map(beside_its_server, filter(commands, PAGES))), ids=name_of)
+def test_the_commands(lakelet, run, request, page):
+    script, scheme, environment = "".join(commands(page)), source_of(page), {}
     furnish(lakelet, commands(page))
-    run("bash", "-c", SHELL + "".join(commands(page)), LAKELET=str(lakelet.program))
+    if scheme == "kafka":
+        kafka = request.getfixturevalue("kafka")
+        kafka.send(kafka.new_topic(name="customers"), [(None, b'{"id": 1}')])
+        script = script.replace("broker:9092", kafka.address)
+    elif scheme:
+        source = request.getfixturevalue("servers")(scheme).new_database()
+        make_orders(source)
+        script = script.replace(f"{scheme}://app@db.example.com/shop", source.url)
+        environment = source.environment
+    assert not scheme or not re.search("example.com|broker:", script)
+    run("bash", "-c", SHELL + script, LAKELET=str(lakelet.program), **environment)
 
 
 def without_times_and_sizes(output):
