@@ -3,6 +3,7 @@
 //! A finding is a panic, an `internal` error, a huge allocation or a hang. Any other error is a right answer.
 
 mod damage;
+mod events;
 mod guards;
 mod tables;
 mod texts;
@@ -35,6 +36,8 @@ enum Target {
     Types,
     /// Conditions in SQL
     Expressions,
+    /// Change events
+    Events,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -44,6 +47,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Target::Messages => tables::messages(&corpus)?,
         Target::Types => texts::types(),
         Target::Expressions => texts::expressions(),
+        Target::Events => events::events(),
     };
     Ok(trials::run(seeds, trial))
 }

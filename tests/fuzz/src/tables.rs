@@ -64,7 +64,7 @@ pub fn messages(corpus: &Path) -> io::Result<Trial> {
     }))
 }
 
-fn is_refused(result: Result<()>) -> bool {
+pub fn is_refused(result: Result<()>) -> bool {
     result.inspect_err(|error| assert!(error.kind != ErrorKind::Internal, "{error}")).is_err()
 }
 

@@ -36,3 +36,8 @@ fn types() {
 fn expressions() {
     damage_is_refused_or_harmless("expressions");
 }
+
+#[test]
+fn events() {
+    damage_is_refused_or_harmless("events");
+}

@@ -81,7 +81,8 @@ impl Session {
                 table.hold = None;
                 let cause =
                     format!("another process mirrors it now, as {}; leave it out of one of them", checkpoint.slot);
-                return Ok(table.stop(&Error::invalid(cause)));
+                table.stop(&Error::invalid(cause));
+                return Ok(());
             }
             Some(checkpoint) if !table.is_replaced => {
                 let difference = link.compare(&checkpoint.shape, &table.latest)?;
@@ -95,11 +96,13 @@ impl Session {
             }
             _ => {
                 table.hold = Some(end.clone());
-                return Ok(table.set_state(State::Due));
+                table.set_state(State::Due);
+                return Ok(());
             }
         };
         table.hold = None;
-        Ok(table.stop(&Error::invalid(format!("{cause}; {way_on}"))))
+        table.stop(&Error::invalid(format!("{cause}; {way_on}")));
+        Ok(())
     }
 
     /// By their names in the warehouse.
@@ -132,9 +135,15 @@ fn see(table: &mut Follower, shape: Shape, link: &mut dyn Link) -> Result<Differ
 
 fn take_note(table: &mut Follower, difference: Difference, link: &mut dyn Link) -> Result<()> {
     let outcome = match difference {
-        Difference::None => return Ok(table.pending = None),
-        Difference::NeedsCopy(reason) => return Ok(table.copy_again(&reason)),
-        Difference::Harmless(shape) => Ok(shape),
+        Difference::None => {
+            table.pending = None;
+            return Ok(());
+        }
+        Difference::NeedsCopy(reason) => {
+            table.copy_again(&reason);
+            return Ok(());
+        }
+        Difference::Harmless(shape) => Ok(*shape),
         Difference::Unexplained(reason) => Err(reason),
     };
     if table.pending.as_ref().is_none_or(|(_, known)| *known != outcome) {

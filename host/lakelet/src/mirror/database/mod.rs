@@ -83,7 +83,7 @@ pub(super) trait Link {
 pub(super) enum Difference {
     None,
     /// The rows are as they were. This becomes the shape once the log is read up to now.
-    Harmless(Shape),
+    Harmless(Box<Shape>),
     /// Rows may have changed without a word in the log, as the text says.
     NeedsCopy(String),
     /// The same, unless the log explains it by the time that it is read up to now.

@@ -102,7 +102,8 @@ impl Session<'_> {
         if self.run.mirror.group.is_some() {
             self.client.subscribe(&self.partitions)
         } else {
-            Ok(self.own.clone_from(&self.partitions))
+            self.own.clone_from(&self.partitions);
+            Ok(())
         }
     }
 

@@ -68,7 +68,10 @@ impl Record {
             (Some(value), ..) => {
                 ("insert", object(value).ok_or_else(|| Error::invalid("the value is not a JSON object"))?.to_owned())
             }
-            (None, _, []) => return Ok(self.line = Some(b"null".into())),
+            (None, _, []) => {
+                self.line = Some(b"null".into());
+                return Ok(());
+            }
             (None, Some(key), _) if let Some(row) = object(key) => ("delete", row.to_owned()),
             (None, Some(key), [column]) if let Ok(text) = str::from_utf8(key) => {
                 let text = serde_json::from_str::<String>(text).unwrap_or_else(|_| text.to_owned());
@@ -76,7 +79,8 @@ impl Record {
             }
             _ => return Err(Error::invalid("the tombstone's key does not give the table's primary key")),
         };
-        Ok(self.line = Some(format!(r#"{{"type":"{action}","data":{row}}}"#).into_bytes()))
+        self.line = Some(format!(r#"{{"type":"{action}","data":{row}}}"#).into_bytes());
+        Ok(())
     }
 
     /// The columns in the key of one of Debezium's records.

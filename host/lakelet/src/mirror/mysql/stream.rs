@@ -201,7 +201,10 @@ impl Place {
         });
         match changes {
             Ok(changes) => changes.into_iter().try_for_each(|change| tables.change(place, |_| Ok(change))),
-            Err(cause) => Ok(table.copy_again(&cause.to_string())),
+            Err(cause) => {
+                table.copy_again(&cause.to_string());
+                Ok(())
+            }
         }
     }
 
@@ -235,7 +238,10 @@ impl Place {
         let find = |(database, table): &Name| self.find(database.as_deref().unwrap_or(current), table, tables);
         let doubted: Vec<_> = match effect {
             Effect::None => return Ok(()),
-            Effect::Truncate(name) => return Ok(find(&name).into_iter().for_each(|place| tables.truncate(place))),
+            Effect::Truncate(name) => {
+                find(&name).into_iter().for_each(|place| tables.truncate(place));
+                return Ok(());
+            }
             Effect::Edit(name, edits) => {
                 let Some(table) = find(&name).and_then(|place| tables.taking(place)) else { return Ok(()) };
                 if !edits.is_empty() {

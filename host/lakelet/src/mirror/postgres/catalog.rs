@@ -116,7 +116,7 @@ impl Catalog {
             () if !sizes.is_empty() && self.connection.is_true(&sizes.join(" OR "))? => {
                 "a partition has joined with rows"
             }
-            () => return Ok(Difference::Harmless(now.clone())),
+            () => return Ok(Difference::Harmless(now.clone().into())),
         };
         Ok(Difference::NeedsCopy(reason.to_owned()))
     }

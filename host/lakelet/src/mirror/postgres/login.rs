@@ -17,6 +17,9 @@ use super::tls::end_point;
 use crate::mirror::outage;
 use crate::{CancelToken, Error, Result};
 
+/// The hash that binds a login to the TLS channel.
+type Binding = Vec<u8>;
+
 /// They make every value's text the same on every server, and keep a role's own limits from cutting a copy short.
 const SETTINGS: [(&str, &str); 12] = [
     ("application_name", "lakelet"),
@@ -96,8 +99,7 @@ impl Connection {
     }
 }
 
-/// Also gives what binds a login to the TLS channel, if there is one.
-fn connect(address: &Address) -> io::Result<(Box<dyn Socket>, Option<Vec<u8>>)> {
+fn connect(address: &Address) -> io::Result<(Box<dyn Socket>, Option<Binding>)> {
     let Address { host, port, timeout, tls, .. } = address;
     #[cfg(unix)]
     if host.starts_with('/') {

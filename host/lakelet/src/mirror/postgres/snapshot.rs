@@ -79,8 +79,8 @@ impl Snapshot for Exported {
         let columns: Vec<_> = shape.columns.iter().map(|column| escape_identifier(&column.name)).collect();
         let part = |(connection, number): (Connection, u64)| {
             let edge = |number: u64| format!("'({},0)'::tid", pages * number / count);
-            let from = (number > 0).then(|| format!(" AND ctid >= {}", edge(number))).unwrap_or_default();
-            let to = (number + 1 < count).then(|| format!(" AND ctid < {}", edge(number + 1))).unwrap_or_default();
+            let from = if number > 0 { format!(" AND ctid >= {}", edge(number)) } else { String::new() };
+            let to = if number + 1 < count { format!(" AND ctid < {}", edge(number + 1)) } else { String::new() };
             let sql = format!("COPY (SELECT {} FROM {table} WHERE true{from}{to}) TO STDOUT", columns.join(", "));
             copy(connection, sql, shape.clone())
         };

@@ -138,7 +138,7 @@ fn apply(
             if let Some(table) = tables.taking(relation.place).filter(|table| !relation.is_like(&table.shape)) {
                 let now = catalog.tables(Some(oid))?.pop();
                 match now.as_ref().map(|now| catalog.compare(&table.shape, now)).transpose()? {
-                    Some(Difference::Harmless(shape)) if relation.is_like(&shape) => table.reshape(shape),
+                    Some(Difference::Harmless(shape)) if relation.is_like(&shape) => table.reshape(*shape),
                     Some(Difference::NeedsCopy(reason)) => table.copy_again(&reason),
                     _ => table.copy_again("its columns have changed more than once"),
                 }
