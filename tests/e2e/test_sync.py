@@ -78,6 +78,37 @@ def test_a_change_that_cannot_be_followed_stops_that_table_alone(sync, source):
     sync.check("orders", "other")
 
 
+@on("postgres")
+def test_a_key_that_outgrows_its_type_says_what_mends_it(sync, source):
+    make_orders(source)
+    sync.once()
+    source.run("ALTER TABLE orders ALTER id TYPE BIGINT")
+    sync.once()
+    source.run("INSERT INTO orders VALUES (5000000000)")
+    for flags in [], ["--copy-again"]:
+        assert "drop the table" in sync.once(*flags, status=5)["tables"]["test.orders"]["error"]
+    sync.lakelet("table", "drop", "test.orders", "--catalog", sync.warehouse.location)
+    sync.once()
+    sync.check("orders")
+
+
+@on("postgres")
+def test_what_happens_between_two_runs_is_noticed(sync, source):
+    for name in "orders", "emptied", "dropped":
+        make_orders(source, name)
+    sync.once()
+    sync.lakelet("truncate", sync.table("emptied"))
+    source.run("DROP TABLE dropped")
+    report = sync.once(status=5)
+    assert "no longer has test.dropped" in report["log"]
+    assert "--copy-again emptied" in report["tables"]["test.emptied"]["error"]
+    slots = source.run("SELECT slot_name FROM pg_replication_slots")
+    assert "--copy-again" in sync.run("--once", "--slot=other", status=1).stderr
+    slip = sync.lakelet.run("sync", sync.url, sync.table("orders"), status=1, env=sync.environment)
+    assert "is a table" in slip.stderr
+    assert source.run("SELECT slot_name FROM pg_replication_slots") == slots
+
+
 @on("postgres", "mysql")
 def test_a_table_without_a_key_takes_inserts_once_and_stops_at_an_update(sync, source):
     source.run("CREATE TABLE events (n INT)", "INSERT INTO events VALUES (1), (1)")

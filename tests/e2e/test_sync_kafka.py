@@ -118,6 +118,57 @@ def test_a_plain_rows_tombstone_deletes_it_and_a_new_field_is_added(mirror, kafk
     assert_same_rows(sync.rows(topic), [{"id": 2, "v": None}, {"id": 3, "v": "new"}])
 
 
+def test_a_tombstone_shapes_no_column_and_is_never_lost(mirror, kafka):
+    topic, keyless = kafka.new_topic(), kafka.new_topic()
+    odd_keys = [(b"Struct{id=2}", None), ((2).to_bytes(4), None)]
+    kafka.send(topic, [*plain(1, 2), (b"1", None), *odd_keys])
+    sync = mirror(topic)
+    assert sync.once("--primary-key=id", "--rejects=test.rejects")["rejected"] == 2
+    holds(sync, topic, [2])()
+    kafka.send(keyless, plain(1))
+    mirror(keyless).once()
+    kafka.send(keyless, [(b"1", None)])
+    assert "tombstone" in mirror(keyless).run("--once", status=1).stderr
+    assert "drop the table" in mirror(keyless).run("--once", "--primary-key=id", status=1).stderr
+
+
+def test_the_rows_of_kafka_connect_keep_their_types_deletes_and_unsent_values(mirror, kafka):
+    fields = [{"field": "id", "type": "int32"}, {"field": "v", "type": "string"}]
+    fields += [{"field": "day", "type": "int32", "name": "org.apache.kafka.connect.data.Date"}]
+
+    def typed(**row):
+        return json.dumps({"schema": {"type": "struct", "fields": fields}, "payload": row}).encode()
+
+    topic, flattened = kafka.new_topic(), kafka.new_topic()
+    rows = [typed(id=1, v="a", day=0), typed(id=2, v="b", day=0)]
+    rows += [typed(id=1, v="__debezium_unavailable_value", day=1)]
+    kafka.send(topic, [*((None, row) for row in rows), (typed(id=2), None)])
+    marks = [(1, "false"), (2, "false"), (1, "true")]
+    kafka.send(
+        flattened, [(None, json.dumps({"id": n, "__deleted": it}).encode()) for n, it in marks]
+    )
+    sync = mirror(f"{topic},{flattened}")
+    sync.once("--primary-key=id")
+    assert sync.rows(topic) == [{"id": 1, "v": "a", "day": "1970-01-02"}]
+    assert [row["id"] for row in sync.rows(flattened)] == [2]
+
+
+def test_a_corrected_format_reads_from_the_start_and_two_sources_share_no_table(mirror, kafka):
+    def insert(database, number):
+        source = {"db": database, "schema": "public", "table": "t"}
+        event = {"op": "c", "after": {"id": number}, "source": source}
+        return None, json.dumps(event).encode()
+
+    topic = kafka.new_topic()
+    sync = mirror(topic)
+    kafka.send(topic, [insert("one", 1)])
+    sync.once("--format=json")
+    sync.once()
+    holds(sync, "t", [1])()
+    kafka.send(topic, [insert("other", 2)])
+    assert "mirrors one.public.t" in sync.run("--once", status=1).stderr
+
+
 def test_tables_share_a_topic_and_new_topics_are_found(mirror, kafka):
     prefix = uuid.uuid4().hex
     first, sync = kafka.new_topic(2, f"{prefix}.1"), mirror(f"{prefix}.*")
@@ -208,7 +259,7 @@ def test_tls_is_verified_and_the_login_is_read_from_a_file(lakelet, mirror, kafk
     sync.url = f"kafka://{LOOPBACK}:{kafka.secure_port}/{topic}"
     login = f'ScramLoginModule required username="{USER}" password="{PASSWORD}";'
     file.write_text(
-        f"security.protocol=SASL_SSL\nsasl.mechanism=SCRAM-SHA-256\nsasl.jaas.config={login}"
+        f"security.protocol=SASL_SSL\nsasl.mechanism=SCRAM-SHA-256\nkey.serializer=x\nsasl.jaas.config={login}"
     )
     flags = ["--kafka-config", file, f"--kafka-option=ssl.ca.location={kafka.authority}"]
     assert "certificate verify failed" in sync.run(*flags[:2], status=1).stderr

@@ -7,9 +7,11 @@ use crate::base::env::Id;
 use crate::base::error::{Error, Result};
 use crate::commit::history::Status;
 use crate::commit::publisher::Attempt;
+use crate::commit::request::Replaces;
 use crate::commit::validate::{self, Markers, check_fits, check_schemas};
 use crate::format::manifest::Entry;
 use crate::format::snapshot::BATCH_IDENTIFIER;
+use crate::table::Scope;
 use crate::table::transaction::Transaction;
 use crate::table::transaction::note::{CommitInfo, Note};
 use crate::table::transaction::records::{self, Rebased};
@@ -26,6 +28,16 @@ impl Change<'_> {
         let Some(step) = self.request.moves.iter().find(|step| !step.starts_at(positions)) else { return Ok(()) };
         let message = format!("the table's position `{}` is not the one that this commit follows", step.name);
         Err(Error::conflict(message).for_setting("previous-position"))
+    }
+
+    /// Whoever else replaces all rows makes the positions untrue, so they are forgotten.
+    pub(super) fn next_positions(&self, attempt: &Attempt) -> Vec<(String, Option<String>)> {
+        match (&self.request.moves[..], &self.request.replaces) {
+            ([], Replaces::Fixed(Scope::Table)) => {
+                attempt.history.ledger().positions.keys().map(|name| (name.clone(), None)).collect()
+            }
+            (moves, _) => moves.iter().map(|step| (step.name.clone(), Some(step.to.clone()))).collect(),
+        }
     }
 
     pub(super) fn duplicate_by_keys(&self, attempt: &Attempt, progress: &mut Progress) -> Result<Option<Skipped>> {

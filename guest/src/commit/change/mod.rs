@@ -367,7 +367,7 @@ impl<'a> Change<'a> {
         Ok(Step::Publish(Box::new(Draft {
             series: self.request.series.clone(),
             keys: self.request.keys.clone(),
-            positions: self.request.moves.iter().map(|step| (step.name.clone(), Some(step.to.clone()))).collect(),
+            positions: self.next_positions(&attempt),
             kind: if overwrites { Kind::Overwrite } else { Kind::Append },
             entries,
             changelog,

@@ -41,3 +41,13 @@ fn positions_outlast_expiry_and_go_back_with_a_rollback() {
     ops::expire(&table.0, settings("keep=1 older-than=0")).unwrap();
     assert_eq!(positions(&table.rival()), "a=1");
 }
+
+#[test]
+fn an_overwrite_forgets_the_positions_unless_it_moves_one() {
+    let table = TestTable::keyed("");
+    table.commit(&mut table.begin("1,1"), "position.a=1").unwrap();
+    table.commit(&mut table.begin("1,2"), "overwrite=true position.b=1").unwrap();
+    assert_eq!(positions(&table), "a=1 b=1");
+    table.commit(&mut table.begin("1,3"), "overwrite=true").unwrap();
+    assert_eq!(positions(&table), "");
+}

@@ -150,6 +150,10 @@ impl Mirror {
             #[cfg(feature = "kafka")]
             Source::Kafka(address) => kafka::follow(&run, &address),
         };
+        // A copy that was cut short has committed nothing.
+        run.monitor.change(|status| {
+            status.tables.values_mut().filter(|it| it.state == TableState::Copying).for_each(|it| it.rows_copied = 0);
+        });
         match ended {
             Err(error) if error.kind() != ErrorKind::Cancelled || self.once => Err(error),
             _ => Ok(run.monitor.status()),

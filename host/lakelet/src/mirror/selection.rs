@@ -7,13 +7,16 @@ use super::Mirror;
 use crate::{Error, Result};
 
 /// A table of the source.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct SourceName {
     /// Its schema in PostgreSQL, and otherwise its database.
     pub qualifier: String,
     pub table: String,
     /// Whether the warehouse needs the qualifier too, to tell it from others.
     pub is_qualified: bool,
+    /// That of its schema, where records may come from several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub database: Option<String>,
 }
 
 impl SourceName {
@@ -101,7 +104,12 @@ mod tests {
     use super::*;
 
     fn name(qualifier: &str, table: &str) -> SourceName {
-        SourceName { qualifier: qualifier.into(), table: table.into(), is_qualified: qualifier != "public" }
+        SourceName {
+            qualifier: qualifier.into(),
+            table: table.into(),
+            is_qualified: qualifier != "public",
+            database: None,
+        }
     }
 
     #[test]

@@ -52,6 +52,9 @@ impl Warehouse {
         if options.draft || options.branch.as_ref().is_some_and(|name| name != "main") {
             return Err(Error::invalid("a mirror writes to its tables themselves, and to no branch or draft"));
         }
+        if options.catalog.is_none() && Table::open(address, options).is_ok() {
+            return Err(Error::invalid(format!("{address} is a table; give the warehouse, which holds the databases")));
+        }
         let catalog = options.catalog.clone().map_or_else(|| Catalog::new(address, &Settings::new(), options), Ok)?;
         let is_path = !address.is_empty() && !crate::storage::is_url(address);
         let absolute = std::path::absolute(address).ok().filter(|_| is_path);

@@ -34,7 +34,7 @@ impl Session {
                 Some(shape) => differences.push((place, see(table, shape, link)?)),
                 None if table.state == State::Gone => {}
                 None => {
-                    self.run.monitor.warn(&format!("the source no longer has {}, which stays as it is", table.name));
+                    self.run.monitor.warn(&gone(&table.name));
                     table.hold = None;
                     table.set_state(State::Gone);
                 }
@@ -71,9 +71,7 @@ impl Session {
         let way_on = format!("--copy-again {} replaces its rows with a new copy", table.latest.name);
         table.resume(stored.clone());
         let cause = match stored.checkpoint {
-            None if stored.has_snapshot && !table.is_replaced => {
-                "it has rows that did not come from this source".into()
-            }
+            None if stored.has_snapshot && !table.is_replaced => "its last rows did not come from this source".into(),
             Some(checkpoint) if !table.is_replaced && checkpoint.source != self.source => {
                 "it mirrors another server or database".into()
             }
@@ -105,16 +103,34 @@ impl Session {
         Ok(())
     }
 
+    /// Warns of the mirror's tables that the source has dropped or renamed since the last run.
+    pub(super) fn look_for_gone(&self) -> Result<()> {
+        let Run { mirror, warehouse, selection, monitor, .. } = &*self.run;
+        let mut names = warehouse.tables(Some(mirror.database.as_deref().unwrap_or(self.server.database())))?;
+        names.retain(|name| self.tables.all.iter().all(|table| table.name != *name));
+        for (name, stored) in names.iter().zip(read_stored(&self.run, &names)) {
+            let checkpoint = stored.ok().and_then(|stored| stored.checkpoint);
+            if checkpoint.is_some_and(|it| it.slot == self.slot && selection.holds(&it.shape.name)) {
+                monitor.warn(&gone(name));
+            }
+        }
+        Ok(())
+    }
+
     /// By their names in the warehouse.
     fn chosen(&self, shapes: Vec<Shape>) -> BTreeMap<String, Shape> {
         let mut chosen = BTreeMap::<String, Shape>::new();
         for shape in shapes.into_iter().filter(|shape| self.run.selection.holds(&shape.name)) {
             let name = name_in_warehouse(&self.run, &*self.server, &shape);
-            let twin = format!("{} gets the same name in the warehouse; leave one out with --exclude", shape.name);
+            let twin = format!("{} gets the same name in the warehouse; rename either", shape.name);
             chosen.entry(name).and_modify(|first| first.facts.obstacle = Some(twin)).or_insert(shape);
         }
         chosen
     }
+}
+
+fn gone(name: &str) -> String {
+    format!("the source no longer has {name}, which stays as it is")
 }
 
 /// Takes in what the catalog says of a table.

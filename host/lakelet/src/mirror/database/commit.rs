@@ -98,6 +98,9 @@ impl Job {
 /// A row's number within a commit means nothing to the user.
 fn with_way_on(error: Error, shape: &Shape) -> Error {
     let Some(column) = error.column().filter(|_| error.kind() == ErrorKind::InvalidInput) else { return error };
+    if shape.key.iter().any(|name| name == column) {
+        return reconcile::key_too_narrow(column, &error);
+    }
     Error::invalid(format!(
         "column {column}: {}; --copy-again {} copies the table anew, with text for a column that needs it",
         error.message(),

@@ -60,10 +60,10 @@ impl Copier<'_> {
         loop {
             self.run.check_cancelled()?;
             let (reading, mut may_replace) = (snapshot.open(&order.shape, share.readers)?, order.is_replaced);
-            let shape = reading.shape.clone();
+            let (shape, mut is_stored) = (reading.shape.clone(), false);
             let copied = warehouse.with_table(&order.name, |found| {
                 let stored = found.as_ref().map(Stored::of).transpose()?.unwrap_or_default();
-                may_replace |= !stored.has_snapshot;
+                (is_stored, may_replace) = (found.is_some(), may_replace || !stored.has_snapshot);
                 let table = match found {
                     Some(table) => reconcile::for_copy(table, &shape, &as_text, may_replace).map(|()| table)?,
                     None => {
@@ -78,6 +78,9 @@ impl Copier<'_> {
             else {
                 return copied;
             };
+            if is_stored && shape.key.contains(&column) {
+                return Err(reconcile::key_too_narrow(&column, error));
+            }
             let cause = format!("column {column}: {}", error.message());
             if !may_replace || !as_text.insert(column) {
                 return Err(Error::invalid(format!("{cause}; --copy-again {} makes that column text", shape.name)));

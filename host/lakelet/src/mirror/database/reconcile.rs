@@ -128,6 +128,11 @@ fn alter(table: &Table, changes: &Settings) -> Result<()> {
     if changes.pairs.is_empty() { Ok(()) } else { table.alter(changes).map(drop) }
 }
 
+/// For a value that a stored table's key cannot hold.
+pub fn key_too_narrow(column: &str, error: &Error) -> Error {
+    cannot(format!("column {column}: {}, and a key's type cannot change", error.message()))
+}
+
 fn cannot(cause: String) -> Error {
     Error::invalid(format!("{cause}; drop the table from the warehouse, and it is copied anew"))
 }

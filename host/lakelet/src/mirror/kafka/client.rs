@@ -57,6 +57,7 @@ pub struct Client {
     brokers: String,
     topics: Vec<String>,
     is_in_group: bool,
+    is_plaintext: bool,
 }
 
 #[derive(Default)]
@@ -103,7 +104,13 @@ impl Client {
             KafkaError::ClientConfig(_, cause, key, _) => Error::invalid(format!("Kafka's setting `{key}`: {cause}")),
             other => Error::invalid_because(other),
         })?;
-        Ok(Self { consumer, brokers: brokers.clone(), topics: topics.clone(), is_in_group: mirror.group.is_some() })
+        Ok(Self {
+            consumer,
+            brokers: brokers.clone(),
+            topics: topics.clone(),
+            is_in_group: mirror.group.is_some(),
+            is_plaintext: config.get("security.protocol").is_none(),
+        })
     }
 
     /// Those of the topics that fit. A topic that is named without a star must be there.
@@ -206,7 +213,8 @@ impl Client {
         (0..100).map_while(|_| self.consumer.poll(Duration::from_millis(1))).for_each(drop);
         let (is_refused, cause) =
             lock(&self.consumer.context().last_error).take().unwrap_or((false, error.to_string()));
-        let message = format!("cannot read from Kafka at {}: {cause}", self.brokers);
+        let advice = if self.is_plaintext { " (TLS and a login, if it wants them, go in --kafka-config)" } else { "" };
+        let message = format!("cannot read from Kafka at {}{advice}: {cause}", self.brokers);
         if is_refused || is_refusal(error) { Error::invalid(message) } else { outage(message) }
     }
 }
@@ -248,6 +256,12 @@ fn given_settings(mirror: &Mirror) -> Result<Vec<(String, String)>> {
             .read_into(|key, value| settings.push((key, value)))
             .map_err(|_| unreadable(&"it must have lines of key=value"))?;
     }
+    // A file that Java's clients use too has settings that are theirs alone.
+    settings.retain(|(key, value): &(String, String)| {
+        !key.ends_with("serializer")
+            && !["schema.registry.", "basic.auth."].iter().any(|prefix| key.starts_with(prefix))
+            && (key.as_str(), value.as_str()) != ("auto.offset.reset", "earliest")
+    });
     settings.extend(mirror.kafka_options.iter().cloned());
     for (_, login) in settings.extract_if(.., |(key, _)| key == "sasl.jaas.config").collect::<Vec<_>>() {
         for name in ["username", "password"] {

@@ -1,6 +1,7 @@
 //! Kafka as a source. Records are read for a while, and then committed as one round.
 
 mod client;
+mod plain;
 mod progress;
 mod record;
 mod rejects;

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::client::Partition;
 use crate::contract::PositionSettings;
@@ -52,7 +53,10 @@ impl Progress {
             run.warehouse
                 .with_table(name, |table| table.as_ref().map_or(Ok(Marks::default()), |it| Marks::of(it, partitions)))
         };
-        let mut progress = Self { selection: run.selection.digest(), ..Self::default() };
+        // With another database or kind of record, a partition has other tables, which need it from its start.
+        let are_rows = run.mirror.input.format.is_some_and(|format| format.events().is_none());
+        let routing = format!("{} {are_rows} {}", run.selection.digest(), run.mirror.database.as_deref().unwrap_or(""));
+        let mut progress = Self { selection: xxh3_64(routing.as_bytes()) as u32, ..Self::default() };
         for (name, marks) in names.iter().zip(side_by_side(&names, COMMITS_AT_ONCE, read)) {
             let marks = marks
                 .map_err(|error| Error::new(error.kind(), format!("cannot read the position of {name}: {error}")))?;
@@ -103,9 +107,11 @@ impl Progress {
         let marks = self.tables.entry(name.to_owned()).or_default();
         let known = marks.source.get_or_insert_with(|| source.clone());
         if known != source {
-            let [known, other] = [&*known, source].map(|name| format!("{}.{}", name.qualifier, name.table));
+            let [known, other] = [&*known, source].map(|SourceName { database, qualifier, table, .. }| {
+                format!("{}{qualifier}.{table}", database.as_ref().map_or(String::new(), |it| format!("{it}.")))
+            });
             return Err(Error::invalid(format!(
-                "it is of {other}, and {name} mirrors {known}; choose one with --tables"
+                "it is of {other}, and {name} mirrors {known}; choose one by its topic or with --tables"
             )));
         }
         Ok(marks.partitions.entry(partition.clone()).or_default().0.as_ref().is_none_or(|mark| mark.next <= offset))
@@ -200,7 +206,7 @@ mod tests {
     #[test]
     fn a_partition_is_read_from_its_start_while_one_of_its_tables_is_missing() {
         let (mut progress, partition) = (Progress::default(), ("t".to_owned(), 0));
-        let source = |table: &str| SourceName { qualifier: "d".into(), table: table.into(), is_qualified: false };
+        let source = |table: &str| SourceName { qualifier: "d".into(), table: table.into(), ..Default::default() };
         for name in ["a", "b"] {
             assert!(progress.admit((name, &source(name)), &partition, 5).unwrap());
         }

@@ -1,14 +1,13 @@
 //! Kafka's records, and the lines of JSON that the component reads for them.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::client::Partition;
+use super::plain::Row;
 use crate::input::Registry;
-use crate::{Error, Format, Result};
+use crate::{Format, Result};
 
 pub struct Record {
     pub partition: Partition,
@@ -44,12 +43,11 @@ impl Record {
         if value.len() > 5 && value[0] == 0 {
             return Some(Format::DebeziumAvro);
         }
-        let members: BTreeMap<String, &RawValue> = serde_json::from_slice(value).ok()?;
+        let Row { members, schema, .. } = Row::of(value)?;
         let has = |names: &[&str]| names.iter().all(|name| members.contains_key(*name));
         Some(match () {
-            () if has(&["schema", "payload"]) || has(&["op", "after"]) || has(&["op", "before"]) => {
-                Format::DebeziumJson
-            }
+            () if schema.is_none() && members.get("payload").is_some_and(|it| it.get() == "null") => return None,
+            () if has(&["op", "after"]) || has(&["op", "before"]) => Format::DebeziumJson,
             () if has(&["op", "source", "ts_ms"]) || has(&["source", "ddl"]) || has(&["event_count"]) => {
                 Format::DebeziumJson
             }
@@ -58,29 +56,6 @@ impl Record {
             () if has(&["database", "table", "type", "ts"]) => Format::MaxwellJson,
             () => Format::Json,
         })
-    }
-
-    /// Makes a plain row an insert of Maxwell's, whose values are plain too. A tombstone deletes its key.
-    pub fn wrap_row(&mut self, primary_key: &[String]) -> Result<()> {
-        let object =
-            |bytes| serde_json::from_slice::<&RawValue>(bytes).ok().map(RawValue::get).filter(|it| it.starts_with('{'));
-        let (action, row) = match (self.filled(), self.key.as_deref(), primary_key) {
-            (Some(value), ..) => {
-                ("insert", object(value).ok_or_else(|| Error::invalid("the value is not a JSON object"))?.to_owned())
-            }
-            (None, _, []) => {
-                self.line = Some(b"null".into());
-                return Ok(());
-            }
-            (None, Some(key), _) if let Some(row) = object(key) => ("delete", row.to_owned()),
-            (None, Some(key), [column]) if let Ok(text) = str::from_utf8(key) => {
-                let text = serde_json::from_str::<String>(text).unwrap_or_else(|_| text.to_owned());
-                ("delete", serde_json::json!({ column: text }).to_string())
-            }
-            _ => return Err(Error::invalid("the tombstone's key does not give the table's primary key")),
-        };
-        self.line = Some(format!(r#"{{"type":"{action}","data":{row}}}"#).into_bytes());
-        Ok(())
     }
 
     /// The columns in the key of one of Debezium's records.

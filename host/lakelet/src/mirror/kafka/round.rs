@@ -1,16 +1,16 @@
 //! Deals a round's records out to their tables, and commits each table's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::record::{Record, in_pieces};
 use super::table::{Courier, Delivery};
-use super::{Session, rejects};
+use super::{Session, plain, rejects};
 use crate::contract::{EventFormat, EventSettings, SourceTable, SurveySettings};
 use crate::input::Registry;
 use crate::mirror::selection::SourceName;
 use crate::mirror::warehouse::{COMMITS_AT_ONCE, side_by_side};
 use crate::sync::lock;
-use crate::{Error, ErrorKind, Format, Result};
+use crate::{Error, ErrorKind, Format, Result, Table};
 
 /// The database for records that name none.
 const USUAL_DATABASE: &str = "default";
@@ -21,11 +21,16 @@ type Route = Result<Option<(String, SourceName)>>;
 impl Session<'_> {
     pub(super) fn commit_round(&mut self, mut records: Vec<Record>) -> Result<()> {
         let Some(format) = self.settle_format(&records)? else { return Ok(()) };
-        let events =
-            EventSettings { format: format.events().or(Some(EventFormat::Maxwell)), ..self.run.mirror.input.events() };
+        let of_connect = records.iter().filter(|record| format.events().is_none() && plain::is_of_connect(record));
+        let of_connect: BTreeSet<_> = of_connect.map(|record| record.partition.0.clone()).collect();
+        let format_of = |record: &Record| {
+            let is_of_connect = of_connect.contains(&record.partition.0);
+            format.events().unwrap_or(if is_of_connect { EventFormat::Debezium } else { EventFormat::Maxwell })
+        };
+        let events = EventSettings { format: format.events(), ..self.run.mirror.input.events() };
         let routes = match format.events() {
             Some(_) => self.route_events(&mut records, format, &events)?,
-            None => self.route_rows(&mut records)?,
+            None => self.route_rows(&mut records, format_of)?,
         };
         let (mut tables, mut bad) = (BTreeMap::<String, Vec<&Record>>::new(), Vec::new());
         for (record, route) in records.iter().zip(routes) {
@@ -49,8 +54,10 @@ impl Session<'_> {
             let positions = self.progress.settings(name, &self.progress.steps(name, &self.offsets));
             deliveries.push(Delivery { name, records: records.clone(), primary_key, positions });
         }
-        let courier = Courier { run: self.run, events, surveyor: &self.surveyor };
-        let outcomes = side_by_side(&deliveries, COMMITS_AT_ONCE, |delivery| courier.deliver(delivery));
+        let outcomes = side_by_side(&deliveries, COMMITS_AT_ONCE, |delivery| {
+            let events = EventSettings { format: delivery.records.first().map(|it| format_of(it)), ..events.clone() };
+            Courier { run: self.run, events, surveyor: &self.surveyor }.deliver(delivery)
+        });
         let steps: Vec<_> = tables.keys().map(|name| self.progress.steps(name, &self.offsets)).collect();
         for ((name, steps), has_table) in tables.keys().zip(steps).zip(outcomes) {
             if has_table? { self.progress.saved(name, steps, true) } else { self.progress.forget(name) }
@@ -85,18 +92,29 @@ impl Session<'_> {
     }
 
     /// A plain row's table is named after its topic.
-    fn route_rows(&self, records: &mut [Record]) -> Result<Vec<Route>> {
+    fn route_rows(&self, records: &mut [Record], format_of: impl Fn(&Record) -> EventFormat) -> Result<Vec<Route>> {
         let (mut routes, mut keys) = (Vec::new(), BTreeMap::new());
         for record in records {
             let (name, source) = self.name_for(None, named_after(record));
             if !keys.contains_key(&name) {
-                let key =
-                    self.run.warehouse.with_table(&name, |table| table.as_ref().map(|it| it.describe()).transpose())?;
-                keys.insert(name.clone(), key.map_or(self.run.mirror.primary_key.clone(), |it| it.primary_key.clone()));
+                keys.insert(name.clone(), self.key_of(&name)?);
             }
-            routes.push(record.wrap_row(&keys[&name]).map(|()| Some((name, source))));
+            routes.push(plain::as_event(record, format_of(record), &keys[&name]).map(|event| {
+                record.line = Some(event.into_bytes());
+                Some((name, source))
+            }));
         }
         Ok(routes)
+    }
+
+    fn key_of(&self, name: &str) -> Result<Vec<String>> {
+        let found = self.run.warehouse.with_table(name, |table| table.as_ref().map(Table::describe).transpose())?;
+        match (found.map(|it| it.into_inner().primary_key), &self.run.mirror.primary_key) {
+            (Some(own), given) if own.is_empty() && !given.is_empty() => Err(Error::invalid(format!(
+                "{name} was made without --primary-key; drop the table, and it is made anew with that key"
+            ))),
+            (own, given) => Ok(own.unwrap_or_else(|| given.clone())),
+        }
     }
 
     fn route_events(&mut self, records: &mut [Record], format: Format, events: &EventSettings) -> Result<Vec<Route>> {
@@ -162,7 +180,7 @@ fn named_after(record: &Record) -> SourceName {
     SourceName {
         qualifier: record.partition.0.clone(),
         table: record.partition.0.replace('.', "_"),
-        is_qualified: false,
+        ..SourceName::default()
     }
 }
 
@@ -173,5 +191,6 @@ fn source_of(table: &SourceTable, record: &Record) -> SourceName {
         qualifier: table.schema.clone().or(table.database.clone()).unwrap_or_default(),
         table: name,
         is_qualified,
+        database: table.database.clone().filter(|_| table.schema.is_some()),
     }
 }

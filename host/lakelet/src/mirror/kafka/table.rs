@@ -83,8 +83,9 @@ impl Courier<'_> {
 
     /// Columns that hold the records, and begin as those that are known. Added ones keep their defaults.
     fn survey(&self, records: &[&Record], mut known_columns: Option<String>) -> Result<Option<SourceTable>> {
-        let mut found = None::<SourceTable>;
-        in_pieces(records, usize::MAX, |_, lines| {
+        // A tombstone's key is mere text, whatever the column's type.
+        let (mut found, records) = (None, Vec::from_iter(records.iter().copied().filter(|it| it.filled().is_some())));
+        in_pieces(&records, usize::MAX, |_, lines| {
             let settings = SurveySettings { events: self.events.clone(), known_columns: known_columns.clone() };
             let mut tables = lock(self.surveyor).survey(lines, &settings.into())?.into_inner().tables;
             if let Some(table) = tables.pop().filter(|table| !table.columns.is_empty()) {

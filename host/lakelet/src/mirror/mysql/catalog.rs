@@ -32,7 +32,7 @@ pub fn tables(connection: &mut Conn, database: &str, only: Option<&str>) -> Resu
             _ => Some("its log has the rows of its history too; drop its system versioning".to_owned()),
         };
         let facts = Facts { comment: Some(comment).filter(|it| !it.is_empty()), obstacle, bytes, ..Facts::default() };
-        let name = SourceName { qualifier: database.to_owned(), table: table.clone(), is_qualified: false };
+        let name = SourceName { qualifier: database.to_owned(), table: table.clone(), ..SourceName::default() };
         shapes.insert(table, Shape { name, columns: Vec::new(), key: Vec::new(), marks: None, facts });
     }
     add_columns(connection, &filter, &mut shapes)?;

@@ -152,6 +152,7 @@ impl Catalog {
             is_qualified: table.schema != "public",
             qualifier: table.schema.clone(),
             table: table.name.clone(),
+            database: None,
         };
         let column = |found: &FoundColumn| {
             let kind = kind_of(&self.types, found.r#type, found.modifier);
@@ -190,7 +191,7 @@ impl Catalog {
                 format!("it has no replica identity; run ALTER TABLE {name} REPLICA IDENTITY DEFAULT")
             }
             () if table.key.is_empty() && !is_full => format!(
-                "it has no primary key that is checked at once; add one, or if it only gets inserts, run \
+                "it has no primary key, or only a DEFERRABLE one; add one, or if it only gets inserts, run \
                 ALTER TABLE {name} REPLICA IDENTITY FULL"
             ),
             () if !table.identities.iter().all(identifies) => "give each of its partitions its replica identity".into(),

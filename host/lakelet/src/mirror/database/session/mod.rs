@@ -97,7 +97,17 @@ impl Session {
                 let checkpoint = stored.as_ref().ok().and_then(|stored| stored.checkpoint.as_ref());
                 checkpoint.is_some_and(|it| it.slot == slot && it.source == link.identity())
             };
-            let is_new = !read_stored(run, &names).iter().any(is_ours);
+            let stored = read_stored(run, &names);
+            let is_new = !stored.iter().any(is_ours);
+            // A slot that no table can use would only fill the server's disk.
+            if let Some(first) = names.first().filter(|_| is_new && run.mirror.copy_again.is_empty())
+                && stored.iter().all(|stored| stored.as_ref().is_ok_and(|stored| stored.has_snapshot))
+            {
+                return Err(Error::invalid(format!(
+                    "the rows of {first} did not come from this source and slot; give another --database, or replace \
+                    them with --copy-again"
+                )));
+            }
             link.keep_log(is_new || !run.mirror.copy_again.is_empty())?;
         }
         run.monitor.note(&format!("Mirroring {} as {slot}.", server.database()));
@@ -142,7 +152,9 @@ impl Session {
     fn run(&mut self, link: &mut dyn Link) -> Result<()> {
         self.look_at_catalog(link)?;
         self.read_checkpoints(link)?;
-        self.is_starting = false;
+        if std::mem::take(&mut self.is_starting) {
+            self.look_for_gone()?;
+        }
         if self.run.mirror.once && self.target.is_none() {
             self.target = Some(link.end()?);
         }
