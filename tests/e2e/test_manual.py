@@ -22,7 +22,8 @@ GUIDES = DOCS / "guides"
 SHELL = """
 set -euo pipefail
 lakelet() {
-    if [[ $* =~ --(follow|watch)|^sync && ! $* =~ --(once|drop-slot) ]]; then timeout -s INT 3 "$LAKELET" "$@" || (($? == 124))
+    if [[ $* =~ --(follow|watch)|^sync && ! $* =~ --(once|drop-slot) ]]
+    then timeout -s INT 3 "$LAKELET" "$@" || (($? == 124))
     else "$LAKELET" "$@"; fi
 }
 """

@@ -3,6 +3,9 @@
 //! `database` follows the log of a server that `postgres` or `mysql` speaks to, and `kafka` reads topics. They only
 //! carry rows and positions. What those do to a table is the component's business.
 
+// The command may be built with no source, and then refuses each by name.
+#![cfg_attr(not(any(feature = "postgres", feature = "mysql", feature = "kafka")), allow(unreachable_code, unused))]
+
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod database;
 #[cfg(feature = "kafka")]
@@ -144,7 +147,7 @@ impl Mirror {
     pub fn run(&self, warehouse: &str, options: &Options) -> Result<MirrorStatus> {
         let (source, run) = (self.source(options)?, self.begin(warehouse, options)?);
         let _metrics = self.metrics.as_deref().map(|address| run.monitor.serve(address)).transpose()?;
-        let ended = match source {
+        let ended: Result<()> = match source {
             #[cfg(any(feature = "postgres", feature = "mysql"))]
             Source::Database(server) => database::follow(&run, &server),
             #[cfg(feature = "kafka")]

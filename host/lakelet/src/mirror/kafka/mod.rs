@@ -6,6 +6,7 @@ mod progress;
 mod record;
 mod rejects;
 mod round;
+mod settings;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
