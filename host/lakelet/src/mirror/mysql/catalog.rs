@@ -20,6 +20,10 @@ pub fn tables(connection: &mut Conn, database: &str, only: Option<&str>) -> Resu
         "TABLE_SCHEMA = DATABASE(){}",
         only.map(|name| format!(" AND TABLE_NAME = {}", literal(name))).unwrap_or_default()
     );
+    if let Some(name) = only {
+        // MariaDB logs an ALTER before its catalog has it. This waits for its end, and fails if the table is gone.
+        let _ = connection.query_drop(format!("SELECT 1 FROM {} LIMIT 0", quoted(name)));
+    }
     let mut shapes = BTreeMap::new();
     let sql = format!(
         "SELECT TABLE_NAME, TABLE_TYPE, IFNULL(ENGINE, ''), TABLE_COMMENT, CAST(IFNULL(DATA_LENGTH, 0) AS UNSIGNED)
@@ -27,7 +31,8 @@ pub fn tables(connection: &mut Conn, database: &str, only: Option<&str>) -> Resu
     );
     for (table, kind, engine, comment, bytes) in rows::<(String, String, String, String, u64)>(connection, &sql)? {
         let obstacle = match (kind.as_str(), engine.as_str()) {
-            ("BASE TABLE", "InnoDB") => None,
+            // MariaDB shows no engine while a statement is altering the table.
+            ("BASE TABLE", "InnoDB" | "") => None,
             ("BASE TABLE", _) => Some(format!("its engine, {engine}, has no consistent reads; change it to InnoDB")),
             _ => Some("its log has the rows of its history too; drop its system versioning".to_owned()),
         };
