@@ -3,6 +3,7 @@
 import json
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -57,15 +58,14 @@ def test_a_random_workload_ends_exact_through_kills_and_restarts(
             forward(debezium)
 
     producer = kafka.producer()
-    with closing(Debezium(source, lakelet.folder)) as debezium:
-        forwarder = threading.Thread(target=keep_forwarding, args=[debezium])
-        forwarder.start()
+    with closing(Debezium(source, lakelet.folder)) as debezium, ThreadPoolExecutor() as pool:
+        forwarder = pool.submit(keep_forwarding, debezium)
         try:
             with workload.running():
                 kill_at_random(sync, 2, kafka.restart)
         finally:
             ended.set()
-            forwarder.join()
+            forwarder.result()
         # A change of the schema shows only in a table's next event.
         source.run(*(f"INSERT INTO {name} (id) VALUES (99)" for name in workload.tables()))
         forward(debezium)

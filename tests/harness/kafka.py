@@ -6,12 +6,13 @@ import socket
 import subprocess
 import threading
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from confluent_kafka import Producer
+from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
 
 from harness import tools
@@ -84,10 +85,15 @@ class Kafka(Server):
 
     def new_topic(self, partitions: int = 1, name: str = "") -> str:
         name = name or f"t{uuid.uuid4().hex[:8]}"
-        self.admin.create_topics([NewTopic(name, partitions, 1)])[name].result()
 
         def check() -> None:
-            assert name in self.admin.list_topics(timeout=60).topics
+            # The broker may be restarting, and then lose the request or its answer.
+            with suppress(KafkaException):
+                self.admin.create_topics([NewTopic(name, partitions, 1)])[name].result()
+            with suppress(KafkaException):
+                if name in self.admin.list_topics(timeout=60).topics:
+                    return
+            raise AssertionError(f"there is no topic {name}")
 
         eventually(check)
         return name
