@@ -196,8 +196,8 @@ fuzz: fuzzer
 rust:
 	@command -v cargo >/dev/null || \
 		{ echo "Install Rust 1.95 or later: https://rustup.rs" >&2; exit 1; }
-	@command -v cc >/dev/null || \
-		{ echo "Install a C compiler (Debian: apt-get install build-essential)" >&2; exit 1; }
+	@command -v cc >/dev/null && command -v c++ >/dev/null && command -v perl >/dev/null || \
+		{ echo "Install compilers for C and C++, and Perl (Debian: apt-get install build-essential)" >&2; exit 1; }
 
 node:
 	@node -e 'process.exit(+(process.versions.node.localeCompare("20.19", "en", {numeric: true}) < 0))' 2>/dev/null && command -v npm >/dev/null || \
