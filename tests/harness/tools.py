@@ -157,19 +157,29 @@ def catalogs() -> Path:
     return _installed("catalogs", recipe, install)
 
 
-def hdfs() -> Path:
-    """The classes that run Hadoop's mini cluster, with its jars beside them."""
-    sources = sorted(ROOT.glob("tests/java/hdfs/*.java"))
-    cluster, oracle = jars(ROOT / "tests/java/hdfs/pom.xml"), f"{java()}:{jars()}/*"
+def _compiled(name: str, class_path: str = "") -> Path:
+    """The classes of a folder in tests/java, with the jars of its POM beside them."""
+    sources = sorted(ROOT.glob(f"tests/java/{name}/*.java"))
+    libraries = jars(ROOT / f"tests/java/{name}/pom.xml")
 
     def install(folder: Path) -> None:
         folder.mkdir()
-        for jar in cluster.glob("*.jar"):
+        for jar in libraries.glob("*.jar"):
             (folder / jar.name).symlink_to(jar)
-        flags = ["-proc:none", "-nowarn", "--release", "17", "-cp", f"{oracle}:{folder}/*"]
+        flags = ["-proc:none", "-nowarn", "--release", "17", "-cp", f"{class_path}{folder}/*"]
         _run("javac", *flags, "-d", folder, *sources, advice=NEED_JDK)
 
-    return _installed("hdfs", f"{cluster} {oracle} {[s.read_text() for s in sources]}", install)
+    return _installed(name, f"{libraries} {class_path} {[s.read_text() for s in sources]}", install)
+
+
+def hdfs() -> Path:
+    """What runs Hadoop's mini cluster."""
+    return _compiled("hdfs", f"{java()}:{jars()}/*:")
+
+
+def streams() -> Path:
+    """What runs Debezium and Kafka's broker."""
+    return _compiled("streams")
 
 
 def azurite() -> Path:
@@ -211,21 +221,6 @@ def mariadb() -> Path:
     if not found:
         raise MissingToolError("Install MariaDB (Debian: apt-get install mariadb-server-core).")
     return Path(found)
-
-
-def streams() -> Path:
-    """The classes that run Debezium, with its jars and Kafka's beside them."""
-    sources = sorted(ROOT.glob("tests/java/streams/*.java"))
-    libraries = jars(ROOT / "tests/java/streams/pom.xml")
-
-    def install(folder: Path) -> None:
-        folder.mkdir()
-        for jar in libraries.glob("*.jar"):
-            (folder / jar.name).symlink_to(jar)
-        flags = ["-proc:none", "-nowarn", "--release", "17", "-cp", f"{folder}/*"]
-        _run("javac", *flags, "-d", folder, *sources, advice=NEED_JDK)
-
-    return _installed("streams", f"{libraries} {[s.read_text() for s in sources]}", install)
 
 
 def minio() -> Path:

@@ -232,6 +232,17 @@ impl Run {
     fn check_cancelled(&self) -> Result<()> {
         retry::check_cancelled(&self.options.cancel)
     }
+
+    /// Waits before the next try. The waits start short again after a try that lasted.
+    fn wait_out(&self, error: &Error, backoff: &mut retry::Backoff, lasted: Duration) -> Result<()> {
+        if lasted > Duration::from_secs(30) {
+            *backoff = retry::Backoff::default();
+        }
+        let wait = backoff.fail();
+        self.monitor.outage(error, wait);
+        self.options.cancel.sleep(wait);
+        self.check_cancelled()
+    }
 }
 
 /// Leaves out the source and Kafka's settings, which may hold passwords.

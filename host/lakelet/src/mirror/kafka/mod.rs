@@ -89,13 +89,7 @@ pub(super) fn follow(run: &Run, address: &Address) -> Result<()> {
             Err(error) if (may_pass(&error) || is_race(&error)) && !(run.mirror.once && backoff.is_hopeless()) => error,
             ended => return ended,
         };
-        if started.elapsed() > Duration::from_secs(30) {
-            backoff = Backoff::default();
-        }
-        let wait = backoff.fail();
-        run.monitor.outage(&error, wait);
-        run.options.cancel.sleep(wait);
-        run.check_cancelled()?;
+        run.wait_out(&error, &mut backoff, started.elapsed())?;
     }
 }
 
@@ -196,9 +190,8 @@ impl Session<'_> {
     /// Gives back the first halves of changes of key. The second may need values from the row that the first deletes.
     fn commit_whole_changes(&mut self, mut records: Vec<Record>) -> Result<Vec<Record>> {
         let (read, mut settled) = (self.offsets.clone(), BTreeSet::new());
-        for record in records.iter().rev().filter(|record| !self.partitions.contains(&(record.partition.0.clone(), 1)))
-        {
-            if settled.contains(&record.partition) {
+        for record in records.iter().rev() {
+            if self.is_divided(record) || settled.contains(&record.partition) {
                 continue;
             }
             if record.begins_move.is_some_and(|read| read.elapsed() < LONGEST_MOVE) {
@@ -212,6 +205,11 @@ impl Session<'_> {
         self.commit_round(records)?;
         self.client.confirm(&std::mem::replace(&mut self.offsets, read));
         Ok(held)
+    }
+
+    /// Whether its topic has several partitions.
+    fn is_divided(&self, record: &Record) -> bool {
+        self.partitions.contains(&(record.partition.0.clone(), 1))
     }
 
     fn look_at_topics(&mut self) -> Result<()> {

@@ -45,20 +45,20 @@ impl Session<'_> {
         }
         rejects::keep(self.run, None, &bad)?;
 
+        let steps: Vec<_> = tables.keys().map(|name| self.progress.steps(name, &self.offsets)).collect();
         let mut deliveries = Vec::new();
-        for (name, records) in &tables {
+        for ((name, records), steps) in tables.iter().zip(&steps) {
             let keyed =
                 records.iter().find(|record| record.key.is_some() && events.format == Some(EventFormat::Debezium));
             let primary_key =
                 keyed.map(|record| record.key_columns(self.registry.as_mut())).transpose()?.unwrap_or_default();
-            let positions = self.progress.settings(name, &self.progress.steps(name, &self.offsets));
+            let positions = self.progress.settings(name, steps);
             deliveries.push(Delivery { name, records: records.clone(), primary_key, positions });
         }
         let outcomes = side_by_side(&deliveries, COMMITS_AT_ONCE, |delivery| {
             let events = EventSettings { format: delivery.records.first().map(|it| format_of(it)), ..events.clone() };
             Courier { run: self.run, events, surveyor: &self.surveyor }.deliver(delivery)
         });
-        let steps: Vec<_> = tables.keys().map(|name| self.progress.steps(name, &self.offsets)).collect();
         for ((name, steps), has_table) in tables.keys().zip(steps).zip(outcomes) {
             if has_table? { self.progress.saved(name, steps, true) } else { self.progress.forget(name) }
         }
@@ -146,11 +146,11 @@ impl Session<'_> {
     /// Adds the route of each record, looking at no more than `most` at once.
     fn survey(&self, records: &[&Record], most: usize, events: &EventSettings, routes: &mut Vec<Route>) -> Result<()> {
         let settings = SurveySettings { events: events.clone(), ..Default::default() }.into();
-        let is_divided = |record: &Record| self.partitions.contains(&(record.partition.0.clone(), 1));
         in_pieces(records, most, |first, lines| {
             let survey = lock(&self.surveyor).survey(lines, &settings)?.into_inner();
             let (piece, start) = (&records[first..records.len().min(first + survey.events.len())], routes.len());
-            let truncates = survey.tables.iter().any(|table| table.truncates) && piece.iter().any(|it| is_divided(it));
+            let truncates =
+                survey.tables.iter().any(|table| table.truncates) && piece.iter().any(|it| self.is_divided(it));
             if truncates && piece.len() > 1 {
                 return self.survey(piece, piece.len().div_ceil(16), events, routes);
             }

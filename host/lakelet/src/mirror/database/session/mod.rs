@@ -66,14 +66,8 @@ pub fn follow(run: &Arc<Run>, server: &Arc<dyn Server>) -> Result<()> {
             Err(error) if may_pass(&error) && !(run.mirror.once && backoff.is_hopeless()) => error,
             ended => return ended,
         };
-        if started.elapsed() > Duration::from_secs(30) {
-            backoff = Backoff::default();
-        }
         session.lose_log();
-        let wait = backoff.fail();
-        run.monitor.outage(&error, wait);
-        run.options.cancel.sleep(wait);
-        run.check_cancelled()?;
+        run.wait_out(&error, &mut backoff, started.elapsed())?;
     }
 }
 
