@@ -154,7 +154,6 @@ STORIES = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*the events have no schema")
 @pytest.mark.parametrize("name", STORIES)
 def test_every_way_in_takes_the_format(lakelet, readers, disk, name):
     events, file, inbox = STORIES[name], lakelet.folder / "events.json", disk.table("inbox")
@@ -165,10 +164,23 @@ def test_every_way_in_takes_the_format(lakelet, readers, disk, name):
     lakelet("write", written, "-", "--format", name, stdin=lines(events).encode())
     lakelet("stage", inbox, file)
     lakelet("ingest", ingested, inbox, "--format", name)
-    package().write(str(made), file, format=name, primary_key="id")
+    package().write(str(made), file, format=name, primary_key="id", infer_types=True)
     opened(fed).write(events, format=name)
     for table in written, ingested, made, fed:
         readers.expect(table, [MOVED])
+
+
+def test_debeziums_events_without_a_schema_make_no_column_unasked(lakelet, java, table):
+    def write(row, *flags, status=0):
+        event = lines([debezium("c", after=row)]).encode()
+        return lakelet.run("write", table, "-", DEBEZIUM, *flags, stdin=event, status=status).stderr
+
+    assert "--infer-types" in write({"id": 1}, "--create", status=1)
+    assert not table.objects()
+    write({"id": 1}, "--create", "--infer-types")
+    write({"id": 2}, "--merge-schema")
+    assert "`day`" in write({"id": 3, "day": 19000}, "--merge-schema", status=1)
+    assert_same_rows(java.rows(table), [{"id": 1}, {"id": 2}])
 
 
 def test_the_edge_takes_every_format():

@@ -261,3 +261,20 @@ def test_slips_are_refused_before_anything_is_made(sync, source):
     assert "%2F" in sync.run(status=1).stderr
     assert not sync.table("orders").objects()
     assert not source.is_postgres or source.run("SELECT * FROM pg_publication") == []
+
+
+@on("postgres", "older-postgres")
+def test_a_generated_column_is_mirrored_or_left_out_only_on_request(sync, source):
+    column = "twice INT GENERATED ALWAYS AS (id * 2) STORED"
+    source.run(f"CREATE TABLE t (id INT PRIMARY KEY, {column})", "INSERT INTO t VALUES (1)")
+    (server,) = source.run("SELECT current_setting('server_version_num')::int AS version")
+    is_logged = server["version"] >= 180000
+    flags = [] if is_logged else ["--skip-generated"]
+    if not is_logged:
+        assert "generated columns twice" in sync.once(status=5)["tables"]["test.t"]["error"]
+        assert not sync.table("t").objects()
+    sync.once(*flags)
+    source.run("INSERT INTO t VALUES (2)")
+    sync.once(*flags)
+    kept = "*" if is_logged else "id"
+    assert_same_rows(sync.rows("t"), source.run(f"SELECT {kept} FROM t"))

@@ -148,7 +148,7 @@ def test_the_rows_of_kafka_connect_keep_their_types_deletes_and_unsent_values(mi
         flattened, [(None, json.dumps({"id": n, "__deleted": it}).encode()) for n, it in marks]
     )
     sync = mirror(f"{topic},{flattened}")
-    sync.once("--primary-key=id")
+    sync.once("--primary-key=id", "--infer-types")
     assert sync.rows(topic) == [{"id": 1, "v": "a", "day": "1970-01-02"}]
     assert [row["id"] for row in sync.rows(flattened)] == [2]
 
@@ -163,7 +163,8 @@ def test_a_corrected_format_reads_from_the_start_and_two_sources_share_no_table(
     sync = mirror(topic)
     kafka.send(topic, [insert("one", 1)])
     sync.once("--format=json")
-    sync.once()
+    assert "--infer-types" in sync.run("--once", "--rejects=test.rejects", status=1).stderr
+    sync.once("--infer-types")
     holds(sync, "t", [1])()
     kafka.send(topic, [insert("other", 2)])
     assert "mirrors one.public.t" in sync.run("--once", status=1).stderr

@@ -43,6 +43,7 @@ class Decoding(TypedDict, total=False):
     no_end_marker: bool
     source_table: str | None
     decimals: Literal["base64", "digits"] | None
+    infer_types: bool
     schema_registry: str | None
 
 

@@ -44,7 +44,7 @@ use self::error::Result;
 #[cfg(feature = "kafka")]
 pub(crate) use self::events::Registry;
 pub use self::events::RegistryAddress;
-pub(crate) use self::events::{UNTYPED_EVENTS, lines_of};
+pub(crate) use self::events::{check_types, lines_of};
 pub use self::infer::{loosened, with_integers};
 pub use self::options::*;
 pub use self::origin::{Origin, Origins};

@@ -153,6 +153,8 @@ pub struct InputOptions {
     pub source_table: Option<String>,
     /// How Debezium's events without a schema spell a decimal that could be either.
     pub decimals: Option<DecimalSpelling>,
+    /// Makes columns for Debezium's events without a schema, whose dates and decimals then stay numbers and base64.
+    pub infer_types: bool,
     /// The schema registry that Avro messages name their schemas in.
     pub schema_registry: Option<RegistryAddress>,
     /// Refuses JSON objects whose members differ. A `Load` sets it for a merge.

@@ -7,7 +7,7 @@ use arrow_schema::SchemaRef;
 
 use super::{Load, LoadEvent, Loaded, Run, Write};
 use crate::contract::{CheckDefinitionSettings, CreateSettings, DefinitionSettings, MatchColumns, find_name};
-use crate::input::{Format, InputOptions, Inputs, UNTYPED_EVENTS};
+use crate::input::{InputOptions, Inputs, check_types};
 use crate::{Columns, Error, ErrorKind, Options, Result, Table};
 
 /// Where the columns of a table that a [`Load`] makes come from.
@@ -49,9 +49,7 @@ impl Load {
         self.tell(LoadEvent::Inferring);
         let table = inputs.survey_events(None)?;
         let table = table.ok_or_else(|| Error::invalid("there is no event with a row to make the table from"))?;
-        if !table.is_typed && self.input.format == Some(Format::DebeziumJson) {
-            self.tell(LoadEvent::Warning(UNTYPED_EVENTS));
-        }
+        check_types(&table, 0, self.input.events().format, &self.input)?;
         definition.options.extend(crate::backfill::options(&table));
         let has_key = definition.primary_key.is_some() || definition.options.iter().any(|it| it.0 == "primary-key");
         if !has_key && !table.primary_key.is_empty() {

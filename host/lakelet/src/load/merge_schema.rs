@@ -4,7 +4,7 @@ use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 
 use super::{LoadEvent, Loaded, Run, Write};
 use crate::contract::{MergeSchemaSettings, columns_sql};
-use crate::input::Inputs;
+use crate::input::{Inputs, check_types};
 use crate::{Columns, Error, ErrorKind, Result, Table, backfill};
 
 /// Each is lost to a rival's change of the schema, so that someone always gets on.
@@ -50,7 +50,9 @@ impl Run<'_> {
 
     /// Those that the source added with a default are added at once, after a trial of the events on another handle.
     fn columns_for_events(&self, table: &Table, inputs: &mut Inputs) -> Result<Option<Columns>> {
-        let Some(found) = inputs.survey_events(Some(columns_sql(&table.describe()?.columns)))? else { return Ok(None) };
+        let (known, input) = (table.describe()?.into_inner().columns, &self.load.input);
+        let Some(found) = inputs.survey_events(Some(columns_sql(&known)))? else { return Ok(None) };
+        check_types(&found, known.len(), input.events().format, input)?;
         if backfill::options(&found).next().is_some() {
             let (trial, deferred) = (self.open()?, MergeSchemaSettings { deferred: true, ..Default::default() });
             trial.merge_schema(Columns::Sql(found.sql.clone()), &deferred.into())?;

@@ -78,7 +78,9 @@ pub struct Mirror {
     pub slot: Option<String>,
     /// For a database, the tables whose rows are replaced with a new copy.
     pub copy_again: Vec<String>,
-    /// For Kafka, the records' `format`, `decimals` and `schema_registry`.
+    /// For PostgreSQL, leaves out the generated columns that its log lacks. Otherwise their tables are stopped.
+    pub skip_generated: bool,
+    /// For Kafka, the records' `format`, `decimals`, `infer_types` and `schema_registry`.
     pub input: InputOptions,
     /// For Kafka, the key of new tables whose records name none.
     pub primary_key: Vec<String>,
@@ -126,6 +128,7 @@ impl Mirror {
             metrics: None,
             slot: None,
             copy_again: Vec::new(),
+            skip_generated: false,
             input: InputOptions::default(),
             primary_key: Vec::new(),
             rejects: None,
@@ -213,10 +216,15 @@ impl Mirror {
     }
 
     fn check_flags(&self, is_kafka: bool) -> Result<()> {
-        let for_databases = [("slot", self.slot.is_some()), ("copy-again", !self.copy_again.is_empty())];
+        let for_databases = [
+            ("slot", self.slot.is_some()),
+            ("copy-again", !self.copy_again.is_empty()),
+            ("skip-generated", self.skip_generated),
+        ];
         let for_kafka = [
             ("format", self.input.format.is_some()),
             ("decimals", self.input.decimals.is_some()),
+            ("infer-types", self.input.infer_types),
             ("primary-key", !self.primary_key.is_empty()),
             ("rejects", self.rejects.is_some()),
             ("group", self.group.is_some()),

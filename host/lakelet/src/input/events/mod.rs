@@ -17,12 +17,27 @@ pub(super) use self::json::Values;
 pub(crate) use self::registry::Registry;
 pub use self::registry::RegistryAddress;
 use super::error::{InputError, Result};
-use super::{BATCH_BYTES, Inputs, Origin, Origins, Rows};
-use crate::contract::{SourceTable, SurveySettings};
+use super::{BATCH_BYTES, InputOptions, Inputs, Origin, Origins, Rows};
+use crate::contract::{EventFormat, SourceTable, SurveySettings};
 use crate::{Error, Surveyor, backfill};
 
-pub(crate) const UNTYPED_EVENTS: &str = "the events have no schema, so their dates, times and decimals stay as Debezium \
-    spells them, as numbers and base64; to get the values, declare the table's columns or have Debezium write schemas";
+/// Refuses to make columns, past the `known` ones, for Debezium's events without a schema. A date would pass for a number.
+pub(crate) fn check_types(
+    found: &SourceTable,
+    known: usize,
+    format: Option<EventFormat>,
+    input: &InputOptions,
+) -> crate::Result<()> {
+    let is_guess = !found.is_typed && format == Some(EventFormat::Debezium) && !input.infer_types;
+    let Some(column) = found.columns.get(known).filter(|_| is_guess) else { return Ok(()) };
+    let message = format!(
+        "the events have no schema, so nothing says whether a new column such as `{}` holds dates, times or decimals",
+        column.name
+    );
+    let hint = "make the table or the column first, or have Debezium write schemas; --infer-types keeps such values as \
+        numbers and base64";
+    Err(Error::invalid(message).with_detail("hint", hint))
+}
 
 /// The events of one file.
 pub(super) trait Events: Send {

@@ -120,7 +120,13 @@ impl Session {
     /// By their names in the warehouse.
     fn chosen(&self, shapes: Vec<Shape>) -> BTreeMap<String, Shape> {
         let mut chosen = BTreeMap::<String, Shape>::new();
-        for shape in shapes.into_iter().filter(|shape| self.run.selection.holds(&shape.name)) {
+        for mut shape in shapes.into_iter().filter(|shape| self.run.selection.holds(&shape.name)) {
+            if !shape.facts.unlogged.is_empty() && !self.run.mirror.skip_generated {
+                let names = shape.facts.unlogged.join(", ");
+                let cause =
+                    format!("the log lacks its generated columns {names}; mirror the rest with --skip-generated");
+                shape.facts.obstacle.get_or_insert(cause);
+            }
             let name = name_in_warehouse(&self.run, &*self.server, &shape);
             let twin = format!("{} gets the same name in the warehouse; rename either", shape.name);
             chosen.entry(name).and_modify(|first| first.facts.obstacle = Some(twin)).or_insert(shape);

@@ -109,7 +109,6 @@ impl Copier<'_> {
         if readers.into_iter().any(|reader| reader.join().is_err()) {
             return Err(Error::new(ErrorKind::Internal, "reading the table failed"));
         }
-        shape.facts.warning.iter().for_each(|warning| monitor.warn(&format!("{name}: {warning}")));
         let positions = stored.moving_to(&Checkpoint::new(self.source, self.slot, position, shape).to_text()?);
         let report = self.run.warehouse.commit(table, &mut writer, positions, stored.has_snapshot)?;
         monitor.committed(name, 0, &report);

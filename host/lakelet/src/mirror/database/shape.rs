@@ -60,8 +60,8 @@ pub struct Facts {
     pub comments: Vec<(String, String)>,
     /// Why the table cannot be followed, and the way on.
     pub obstacle: Option<String>,
-    /// What a user should know when it is copied.
-    pub warning: Option<String>,
+    /// The generated columns that the log lacks, and that the shape therefore leaves out.
+    pub unlogged: Vec<String>,
     /// An estimate.
     pub bytes: u64,
     /// In PostgreSQL, the ids of the columns that were added with a value for the rows before.

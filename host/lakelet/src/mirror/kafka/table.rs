@@ -9,6 +9,7 @@ use crate::contract::{
     DefinitionSettings, EventSettings, MergeSchemaSettings, MissingColumns, PositionSettings, RowSettings, Size,
     SourceTable, SurveySettings, WriterSettings, columns_sql,
 };
+use crate::input::check_types;
 use crate::mirror::Run;
 use crate::sync::lock;
 use crate::{Columns, Error, ErrorKind, Reason, Result, Surveyor, Table, Writer, backfill};
@@ -99,9 +100,7 @@ impl Courier<'_> {
     /// Gives nothing if no record has a row, as when all are truncations.
     fn create(&self, Delivery { name, records, primary_key, .. }: &Delivery) -> Result<Option<Table>> {
         let Some(found) = self.survey(records, None)? else { return Ok(None) };
-        if !found.is_typed && self.events.format == Some(crate::contract::EventFormat::Debezium) {
-            self.run.monitor.warn(&format!("{name}: {}", crate::input::UNTYPED_EVENTS));
-        }
+        check_types(&found, 0, self.events.format, &self.run.mirror.input)?;
         let options = backfill::options(&found);
         let keys = [primary_key, &found.primary_key, &self.run.mirror.primary_key];
         let primary_key = keys.into_iter().find(|key| !key.is_empty()).cloned();
@@ -111,10 +110,12 @@ impl Courier<'_> {
 
     fn grow(&self, table: &Table, records: &[&Record]) -> Result<()> {
         backfill::finish(table)?;
-        let known = columns_sql(&table.describe()?.columns);
+        let columns = table.describe()?.into_inner().columns;
+        let known = columns_sql(&columns);
         let Some(found) = self.survey(records, Some(known.clone()))?.filter(|found| found.sql != known) else {
             return Ok(());
         };
+        check_types(&found, columns.len(), self.events.format, &self.run.mirror.input)?;
         backfill::add_columns(table, &found)?;
         table.merge_schema(Columns::Sql(found.sql), &MergeSchemaSettings::default().into()).map(drop)
     }

@@ -167,8 +167,7 @@ impl Catalog {
         };
         let facts = Facts {
             obstacle: self.obstacle(&table, &in_sql(&name), &unlogged),
-            warning: (!unlogged.is_empty())
-                .then(|| format!("PostgreSQL does not log its generated columns, so it lacks {}", unlogged.join(", "))),
+            unlogged,
             comments: table.columns.iter().filter_map(|it| Some((it.name.clone(), it.comment.clone()?))).collect(),
             backfilled: table.columns.iter().filter(|it| it.is_backfilled).map(|it| it.id).collect(),
             bytes: table.pages * PAGE_BYTES,

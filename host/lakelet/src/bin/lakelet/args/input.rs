@@ -63,6 +63,9 @@ pub struct EventFlags {
     /// How Debezium's events without a schema spell a decimal that could be either: base64 or digits
     #[arg(long, value_name = "HOW", value_parser = values::decimals)]
     decimals: Option<DecimalSpelling>,
+    /// Make columns for Debezium's events without a schema; their dates and decimals stay numbers and base64
+    #[arg(long)]
+    infer_types: bool,
     /// The schema registry of debezium-avro, as https://user:password@host
     #[arg(long, value_name = "URL", env = "LAKELET_SCHEMA_REGISTRY", hide_env_values = true)]
     schema_registry: Option<String>,
@@ -71,7 +74,7 @@ pub struct EventFlags {
 impl EventFlags {
     pub fn options(&self) -> InputOptions {
         let schema_registry = self.schema_registry.clone().map(Into::into);
-        InputOptions { decimals: self.decimals, schema_registry, ..Default::default() }
+        InputOptions { decimals: self.decimals, infer_types: self.infer_types, schema_registry, ..Default::default() }
     }
 }
 

@@ -78,6 +78,9 @@ pub struct Databases {
     /// Only drop the slot and the publication, so that PostgreSQL keeps no more log for this mirror
     #[arg(long, conflicts_with_all = ["once", "copy_again"])]
     pub drop_slot: bool,
+    /// Leave out the generated columns that PostgreSQL does not log, which otherwise stop their tables
+    #[arg(long)]
+    pub skip_generated: bool,
 }
 
 #[derive(Args)]

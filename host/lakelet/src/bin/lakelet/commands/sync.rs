@@ -62,6 +62,7 @@ fn mirror(args: &Sync, context: &Context) -> Result<Mirror> {
     mirror.commit_size = args.commit_size.map_or(mirror.commit_size, |size| size.0);
     mirror.memory = args.resources.memory.map_or(mirror.memory, |size| size.0);
     (mirror.slot, mirror.copy_again) = (databases.slot.clone(), databases.copy_again.clone());
+    mirror.skip_generated = databases.skip_generated;
     mirror.input = InputOptions { format: kafka.format, ..kafka.events.options() };
     (mirror.primary_key, mirror.rejects) = (kafka.primary_key.clone(), kafka.rejects.clone());
     (mirror.group, mirror.kafka_config) = (kafka.group.clone(), kafka.kafka_config.clone());
