@@ -16,6 +16,8 @@ pub mod commit;
 
 pub mod ops;
 
+pub mod service;
+
 #[cfg(target_family = "wasm")]
 mod bindings;
 

@@ -6,7 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Lowest first.
-const LAYERS: [&str; 9] = ["base", "model", "rows", "format", "table", "write", "commit", "ops", "bindings"];
+const LAYERS: [&str; 10] =
+    ["base", "model", "rows", "format", "table", "write", "commit", "ops", "service", "bindings"];
 
 fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()

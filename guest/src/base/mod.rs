@@ -2,7 +2,6 @@
 
 pub mod env;
 pub mod error;
-pub mod features;
 pub mod limits;
 pub mod ranges;
 pub mod worker;

@@ -4,10 +4,11 @@ mod exported;
 mod imported;
 #[rustfmt::skip]
 mod operations;
+mod service;
 
 #[allow(clippy::all, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 mod wit {
-    wit_bindgen::generate!({ path: "../wit", world: "lakelet", generate_all });
+    wit_bindgen::generate!({ path: "../wit", world: "with-service", generate_all });
 
     use super::exported::Component;
     export!(Component);

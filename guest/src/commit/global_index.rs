@@ -13,7 +13,6 @@ use arrow_array::{ArrayRef, Int64Array};
 use super::publisher::{Attempt, Draft, Kind};
 use crate::base::env::Id;
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::base::ranges::joined;
 use crate::format::btree::BTreeWriter;
 use crate::format::index::{BTREE, Covered, IndexFile};
@@ -59,7 +58,6 @@ impl GlobalIndexes {
         }
         table.storage.flush()?;
         for (field, spans) in missing {
-            require!(GlobalIndex);
             let key = (field.id, spans.iter().flat_map(|span| &span.files).map(|it| it.file.name.clone()).collect());
             let mut file = match self.built.get(&key) {
                 Some(file) => file.clone(),

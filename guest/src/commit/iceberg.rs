@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use crate::base::env::{Id, Published};
 use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
 use crate::format::iceberg::manifests::{self, Listed};
 use crate::format::iceberg::schema::{FIRST_PARTITION_ID, check_change, describe, is_wanted, partition_fields};
 use crate::format::iceberg::{FOLDER, STORAGE};
@@ -29,7 +28,7 @@ const TRIES: usize = 8;
 
 /// The table's URL, if its commits must be described.
 pub fn location(table: &Table, layout: &Layout) -> Result<Option<String>> {
-    if !Feature::Iceberg.is_built() || !is_wanted(&layout.schema) || table.storage.branch().is_some() {
+    if !is_wanted(&layout.schema) || table.storage.branch().is_some() {
         return Ok(None);
     }
     let unknown = || Error::unsupported("Iceberg metadata needs the table's `location`, and the host gave none");
@@ -40,7 +39,7 @@ pub fn location(table: &Table, layout: &Layout) -> Result<Option<String>> {
 /// metadata.
 pub fn sync(table: &Table) -> Result<Option<u64>> {
     let made = table.take_new_snapshots();
-    if !Feature::Iceberg.is_built() || !is_wanted(&table.schema()) {
+    if !is_wanted(&table.schema()) {
         return Ok(None);
     }
     let layout = table.writable_layout()?;
@@ -80,7 +79,7 @@ pub fn remove_expired(table: &Table) -> Result<()> {
 
 /// Refuses a schema under which Iceberg would misread the stored files.
 pub fn check_alteration(table: &Table, head: &Head, old: &Schema, new: &Schema) -> Result<()> {
-    if !Feature::Iceberg.is_built() || !is_wanted(new) {
+    if !is_wanted(new) {
         return Ok(());
     }
     if is_wanted(old) {

@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, HashMap};
 use super::publisher::Kind;
 use crate::base::env::Id;
 use crate::base::error::Result;
-use crate::base::features::is_full_build;
 use crate::format::index::{self, IndexFile};
 use crate::format::manifest::{self, Entry, Manifest};
 use crate::format::paths;
@@ -104,13 +103,8 @@ impl ManifestWriter<'_> {
     /// The index manifest of this name with new hash index files. Gives the new one's name.
     pub fn renew_hashes(&mut self, name: Option<&str>, hashes: &[IndexFile]) -> Result<Option<String>> {
         let Some(name) = name else { return self.write_index(hashes) };
-        if is_full_build()
-            && let Some(bytes) = index::with_hashes(
-                &paths::manifest(name),
-                &self.table.index_manifest(name)?,
-                hashes,
-                self.options.codec,
-            )?
+        if let Some(bytes) =
+            index::with_hashes(&paths::manifest(name), &self.table.index_manifest(name)?, hashes, self.options.codec)?
         {
             return self.put_index(bytes, None);
         }

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::publisher::{Draft, Kind};
 use crate::base::error::Result;
-use crate::base::features::Feature;
 use crate::format::manifest::Entry;
 use crate::format::paths::{partition_folders, partition_name, partition_values};
 use crate::model::schema::{IN_METASTORE, Layout};
@@ -17,11 +16,7 @@ type Listed = BTreeMap<String, Vec<String>>;
 
 /// Facts for the `publish` of a snapshot on `head`.
 pub fn context(table: &Table, layout: &Layout, head: &Head, draft: &Draft) -> Result<Vec<(String, String)>> {
-    // The small build, which lacks this feature, runs only where there is no catalog.
-    if !Feature::Iceberg.is_built()
-        || layout.partition.is_empty()
-        || !layout.schema.options.flag(IN_METASTORE, false)?
-    {
+    if layout.partition.is_empty() || !layout.schema.options.flag(IN_METASTORE, false)? {
         return Ok(Vec::new());
     }
     let touched = |deletes: bool| {

@@ -9,15 +9,18 @@ use crate::base::error::Result;
 use crate::table::transaction::keys::KeyCache;
 use crate::table::{Head, Table};
 
+#[derive(Clone)]
 pub struct Session {
     pub table: Table,
     pub timeout: Option<i64>,
+    /// Whether a commit of rows fails where it would wait for a turn.
+    pub yields: bool,
     pub(super) key_cache: Rc<RefCell<KeyCache>>,
 }
 
 impl Session {
     pub fn new(table: &Table, timeout: Option<i64>) -> Self {
-        Self { table: table.clone(), timeout, key_cache: Rc::default() }
+        Self { table: table.clone(), timeout, yields: false, key_cache: Rc::default() }
     }
 
     pub fn last_identifier(&self, user: &str) -> Result<Option<i64>> {

@@ -8,7 +8,6 @@ use apache_avro::{Codec as AvroCodec, DeflateSettings, Reader, Schema, Writer, Z
 use super::{orc, varint};
 use crate::base::env::Id;
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::model::schema::Codec;
 
 /// A cause, still without the file's name.
@@ -86,7 +85,6 @@ pub fn write_with_metadata(
 
 pub fn read<T>(path: &str, bytes: &[u8], parse: impl Fn(Record) -> Parsed<T>) -> Result<Vec<T>> {
     if bytes.starts_with(orc::MAGIC) {
-        require!(Orc, for_option("manifest.format"), at_path(path));
         let records = orc::read_records(path, bytes)?.into_iter().map(|value| parse(Record::from_avro(value)?));
         return records.collect::<Parsed<_>>().map_err(|cause| Error::corrupt(path, cause));
     }

@@ -7,7 +7,6 @@ use std::collections::BTreeSet;
 
 use super::container::{Container, from_hex, to_hex};
 use crate::base::error::{Error, Result};
-use crate::base::features::is_full_build;
 
 const KEY: &str = "lakelet.sections.1";
 
@@ -16,7 +15,7 @@ pub const RECORDS: usize = 64;
 
 /// Whether a file of so many records gets a directory.
 pub fn are_worth_it(records: usize) -> bool {
-    is_full_build() && records >= 4 * RECORDS
+    records >= 4 * RECORDS
 }
 
 /// Whole blocks.

@@ -4,7 +4,6 @@ use lakelet_contract::{CheckDefinitionSettings, CreateSettings, MatchColumns, Op
 
 use crate::base::env::Storage;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::features::require;
 use crate::model::types::Field;
 use crate::table::definition::{check_same_columns, check_same_settings, with_computed};
 use crate::table::{MAIN_BRANCH, Table};
@@ -22,7 +21,6 @@ pub fn create(storage: Storage, fields: Result<Vec<Field>>, settings: Settings) 
     if !if_not_exists {
         return make(fields);
     }
-    require!(Merge);
     let opening = OpenSettings { branch: branch.clone(), location, locked, ..OpenSettings::default() };
     let open = || Table::open(storage.clone(), opening.clone().into());
     let table = match open() {
@@ -37,7 +35,6 @@ pub fn create(storage: Storage, fields: Result<Vec<Field>>, settings: Settings) 
 }
 
 pub fn check_definition(table: &Table, fields: Option<Result<Vec<Field>>>, settings: Settings) -> Result<()> {
-    require!(Merge);
     if fields.is_none() && settings.pairs.is_empty() {
         return Ok(());
     }

@@ -5,7 +5,6 @@ use lakelet_contract::{
 };
 
 use crate::base::error::Result;
-use crate::base::features::Feature;
 use crate::format::manifest::Entry;
 use crate::format::paths;
 use crate::format::snapshot::{BATCH_IDENTIFIER, Snapshot};
@@ -15,6 +14,21 @@ use crate::table::definition::{Obstacle, obstacles, row_rules, warnings};
 use crate::table::read::{Filter, View};
 use crate::table::transaction::note::Note;
 use crate::table::{Point, Scope, Table};
+
+const FEATURES: [&str; 12] = [
+    "orc",
+    "avro",
+    "row-format",
+    "vortex",
+    "file-index",
+    "global-index",
+    "row-tracking",
+    "merge",
+    "blob",
+    "iceberg",
+    "sketches",
+    "expressions",
+];
 
 pub fn describe(table: &Table) -> Result<Description> {
     let (head, _) = table.recent_head()?;
@@ -35,7 +49,7 @@ pub fn describe(table: &Table) -> Result<Description> {
         comment: schema.comment.clone(),
         snapshot: head.0.as_ref().map(summary),
         warnings: warnings(&schema),
-        row_rules: if Feature::Merge.is_built() { row_rules(&schema) } else { None },
+        row_rules: row_rules(&schema),
     })
 }
 
@@ -49,10 +63,10 @@ pub fn support(table: &Table) -> Result<Support> {
     Ok(Support {
         read: !found.iter().any(|obstacle| obstacle.blocks_reading),
         write: found.is_empty(),
-        features: Feature::ALL
-            .into_iter()
-            .filter(|feature| feature.is_built())
-            .map(|feature| feature.name().to_owned())
+        features: FEATURES
+            .iter()
+            .filter(|&&it| it != "vortex" || cfg!(feature = "vortex"))
+            .map(|&it| it.into())
             .collect(),
         obstacles: found.iter().map(obstacle).collect(),
     })
@@ -89,7 +103,7 @@ pub fn files(table: &Table, settings: Settings) -> Result<Files> {
     let point = Point::from_settings(point)?;
     let View { head, layout } = View::chosen(table, &point)?;
     let scope = Scope::from_settings(&layout, partition)?;
-    let live = match Filter::if_built(&Filter::from_settings(table, &layout, filter)?) {
+    let live = match Filter::from_settings(table, &layout, filter)? {
         Some(filter) => filter.plan(&head, &scope).map(|plan| (plan.files, Some(plan.skipped))),
         None => table.live_files(&layout, &head, &scope).map(|files| (files, None)),
     };

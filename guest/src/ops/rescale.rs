@@ -64,7 +64,7 @@ pub fn rescale(
     let layout = table.writable_layout()?;
     let scope = Scope::from_settings(&layout, partition)?;
     let timeout = timeout.map(|Millis(millis)| millis);
-    let resources = Resources { workspace: Workspace::new(memory, scratch, pool)?, max_bytes: u64::MAX, timeout };
+    let resources = Resources::unbounded(Workspace::new(memory, scratch, pool)?, timeout);
     let count = (buckets > 0).then_some(buckets).ok_or_else(|| Error::invalid("`buckets` must be a count from 1"))?;
     let refuse = |message| Err(Error::invalid(message).for_option("bucket"));
     match (layout.mode, &scope) {

@@ -7,7 +7,6 @@ use lakelet_contract::{Filter, PrepareReport, Settings, WriterSettings};
 use super::edit::{ClauseText, MergeInput, MergeSource};
 use crate::base::env::{Pool, Storage};
 use crate::base::error::{Error, Result};
-use crate::base::features::{Feature, require};
 use crate::commit::store_schema;
 use crate::model::schema::Layout;
 use crate::table::Table;
@@ -40,7 +39,6 @@ impl Writer {
         }
         let replaces = Some(settings.filter.clone()).filter(|filter| filter.r#where.is_some() && merge.is_none());
         if let Some(filter) = &replaces {
-            require!(Expressions, for_setting("where"));
             // So that a fault in it is found before any row is written.
             ClauseText::of_filter(filter.clone(), Vec::new(), table.platform().now()).bind(&layout)?;
         }
@@ -75,11 +73,15 @@ impl Writer {
 
     /// Takes a blob's next part. With the last, gives the value that stands for the blob in this transaction's rows.
     pub fn write_blob(&mut self, part: Vec<u8>, is_last: bool) -> Result<Option<Vec<u8>>> {
-        require!(Blob);
         if self.merge.is_some() || !self.rows.has_blobs() {
             return Err(Error::invalid("a blob in parts needs a plain write to a table with a BLOB column"));
         }
         self.rows.write_blob(part, is_last)
+    }
+
+    /// Fails as `write` would for any one of these rows. It touches no transaction.
+    pub fn check(&self, format: RowFormat, bytes: Vec<u8>) -> Result<()> {
+        self.rows.check(format, bytes).map(drop)
     }
 
     /// For each row, a number that stands for its partition and bucket.
@@ -118,10 +120,8 @@ impl Writer {
         merge.map(|merge| merge.finish(rows)).transpose()
     }
 
-    /// Inlined, so that the linker drops the code for merges from a build without them.
-    #[inline(always)]
     fn parts(&mut self) -> (&mut TableWriter, Option<&mut MergeInput>) {
-        (&mut self.rows, self.merge.as_mut().filter(|_| Feature::Merge.is_built()))
+        (&mut self.rows, self.merge.as_mut())
     }
 }
 

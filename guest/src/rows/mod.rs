@@ -5,4 +5,6 @@ pub mod convert;
 pub mod engine;
 pub mod events;
 pub mod expression;
+pub mod infer;
+pub mod reshape;
 pub mod sort_merge;

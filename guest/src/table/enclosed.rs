@@ -7,7 +7,6 @@ use std::rc::Rc;
 
 use super::{Table, is_foreign};
 use crate::base::error::Result;
-use crate::base::features::is_full_build;
 use crate::format::snapshot::Snapshot;
 use crate::format::{enclosure, paths};
 
@@ -36,7 +35,7 @@ impl Held {
 impl Table {
     /// On a disk a read costs less than the copies would.
     pub fn encloses(&self) -> bool {
-        is_full_build() && !self.renames.is_on_disk
+        !self.renames.is_on_disk
     }
 
     /// Reads the snapshots' delta lists, and holds them and what they enclose. A missing one is left to its reader.

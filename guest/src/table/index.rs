@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use super::{Head, Table};
 use crate::base::error::Result;
-use crate::base::features::is_full_build;
 use crate::format::index::{self, IndexFile};
 use crate::format::paths;
 use crate::format::sections::Sections;
@@ -40,7 +39,7 @@ impl Table {
 
     /// All index files of these partitions, and perhaps others.
     pub fn index_files_of(&self, head: &Head, partitions: &[&Vec<u8>]) -> Result<Vec<IndexFile>> {
-        let Some(name) = name_at(head).filter(|_| is_full_build()) else { return self.index_files(head) };
+        let Some(name) = name_at(head) else { return self.index_files(head) };
         match Sections::parse(&self.index_manifest(name)?).and_then(|sections| sections.narrowed(partitions)) {
             Some(part) => index::decode(&paths::manifest(name), &part),
             None => self.index_files(head),

@@ -43,6 +43,7 @@ pub use publish::{Winner, publish_own, publish_settled};
 pub use renames::{is_foreign, other_engine_millis};
 pub use scope::Scope;
 pub use spans::{Span, overlap};
+pub use turns::holds_work;
 
 use self::recent::Recent;
 use self::renames::Renames;

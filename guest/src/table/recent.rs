@@ -38,6 +38,12 @@ impl Table {
         self.recent.trusts_hint.get()
     }
 
+    /// Takes a look that the calls within `max-age` from now on share.
+    pub fn look_again(&self) -> Result<()> {
+        self.recent.forget();
+        self.recent_head().map(drop)
+    }
+
     /// A head that is no older than `max-age`, and the tick at which the table was last seen to stand.
     pub fn recent_head(&self) -> Result<(Head, u64)> {
         let is_recent = |tick: &u64| self.platform().nanos_since(*tick) < self.recent.max_nanos.get();

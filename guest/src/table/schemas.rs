@@ -7,7 +7,6 @@ use lakelet_contract::Millis;
 use super::{Head, Table, Winner, parse_schema, publish_settled};
 use crate::base::env::Retry;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::features::Feature;
 use crate::format::schema_changes::schema_changes;
 use crate::model::schema::{Layout, Schema};
 use crate::model::types::Field;
@@ -143,8 +142,7 @@ impl Table {
 
     /// What a REST catalog takes in place of the schema's file.
     fn catalog_context(&self, next: &Schema) -> Result<Vec<(String, String)>> {
-        // The small build, which lacks this feature, runs only where there is no catalog.
-        let Some(previous) = next.id.checked_sub(1).filter(|_| Feature::Iceberg.is_built()) else {
+        let Some(previous) = next.id.checked_sub(1) else {
             return Ok(Vec::new());
         };
         Ok(vec![match schema_changes(&*self.schema_at(previous)?, next) {

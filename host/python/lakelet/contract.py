@@ -352,7 +352,11 @@ class CompactSettings(TypedDict, total=False):
     sort_by: Names | None
     """Rewrites all of an append table's files in the order of these columns."""
     max_bytes: Size | None
-    """The most bytes of data files to read. Buckets that do not fit are left for later."""
+    """The most bytes of data files to read. Of a bucket that does not fit, a step that does is
+    taken, and the rest is left for later."""
+    at_least_a_step: bool | None
+    """Takes one step even if its few files exceed `max-bytes`, so that repeated calls finish any
+    bucket."""
     partition: Partitions | None
     """The partitions to compact. The default is all of them."""
     memory: Size | None
@@ -593,7 +597,7 @@ class Description(TypedDict):
     """What the table's owner should know, such as a misspelt option."""
     row_rules: NotRequired[RowRules]
     """What SQL's statements mean on the table. It is absent if the table's options of merging
-    are faulty, and in a build without the feature `merge`."""
+    are faulty."""
 
 
 class Obstacle(TypedDict):
@@ -615,7 +619,7 @@ class Support(TypedDict):
     write: bool
     """Whether it can write to the table."""
     features: list[str]
-    """The optional parts that this build has, such as `orc` and `merge`."""
+    """The parts that this build has, such as `orc` and `merge`."""
     obstacles: list[Obstacle]
     """What keeps it from reading or writing."""
 

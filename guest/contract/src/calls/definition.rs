@@ -133,8 +133,7 @@ reports! {
         pub snapshot: Option<SnapshotInfo>,
         /// What the table's owner should know, such as a misspelt option.
         pub warnings: Vec<String>,
-        /// What SQL's statements mean on the table. It is absent if the table's options of merging are faulty, and in
-        /// a build without the feature `merge`.
+        /// What SQL's statements mean on the table. It is absent if the table's options of merging are faulty.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub row_rules: Option<RowRules>,
     }
@@ -187,7 +186,7 @@ reports! {
         pub read: bool,
         /// Whether it can write to the table.
         pub write: bool,
-        /// The optional parts that this build has, such as `orc` and `merge`.
+        /// The parts that this build has, such as `orc` and `merge`.
         pub features: Vec<String>,
         /// What keeps it from reading or writing.
         pub obstacles: Vec<Obstacle>,

@@ -28,8 +28,11 @@ settings! {
         pub rewrite: bool = "rewrite",
         /// Rewrites all of an append table's files in the order of these columns.
         pub sort_by: Option<Names> = "sort-by",
-        /// The most bytes of data files to read. Buckets that do not fit are left for later.
+        /// The most bytes of data files to read. Of a bucket that does not fit, a step that does is taken, and the rest
+        /// is left for later.
         pub max_bytes: Option<Size> = "max-bytes",
+        /// Takes one step even if its few files exceed `max-bytes`, so that repeated calls finish any bucket.
+        pub at_least_a_step: bool = "at-least-a-step",
         /// The partitions to compact. The default is all of them.
         pub partition: Partitions = "partition.",
         /// The memory for rows, over all threads. The default is 512 MiB, and 32 MiB in workerd.

@@ -129,7 +129,7 @@ impl<'a> Change<'a> {
             publisher.continue_from(start);
         }
         publisher.set_private(!self.prepared);
-        publisher.keeps_turn = self.keeps_turn;
+        (publisher.keeps_turn, publisher.yields) = (self.keeps_turn, self.session.yields);
         let leased = self.start.as_ref().is_none_or(|start| start.leased);
         let mut progress = self.progress(publisher.id);
         let outcome = publisher.run(|attempt| self.plan(attempt, &mut progress))?;

@@ -6,7 +6,7 @@ mod snapshot;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use self::queue::tells_of_queue;
+pub use self::queue::{has_yielded, tells_of_queue};
 use super::confirm::{Confirmation, confirm};
 use super::engine_check::EngineCheck;
 use super::global_index::GlobalIndexes;
@@ -18,7 +18,6 @@ use super::statistics::partition_statistics;
 use super::{iceberg, retry_policy, row_ids, schema_change};
 use crate::base::env::{Id, Retry};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::features::is_full_build;
 use crate::format::index::{self, IndexFile};
 use crate::format::manifest::Entry;
 use crate::format::paths;
@@ -119,6 +118,8 @@ pub struct Publisher {
     pub engine_check: Option<EngineCheck>,
     /// Whether the caller ends the turn, if the commit succeeds after waiting for one.
     pub keeps_turn: bool,
+    /// Whether it fails where it would wait for a turn.
+    pub yields: bool,
     history: History,
     /// Whether to wait for a turn before the next attempt.
     must_queue: bool,
@@ -151,6 +152,7 @@ impl Publisher {
             engine_check: Some(EngineCheck::default()),
             history: History::since(transactions.iter().map(|transaction| transaction.header.base)),
             keeps_turn: false,
+            yields: false,
             must_queue: false,
             schema_look: None,
             first_head: None,
@@ -332,8 +334,7 @@ impl Publisher {
             winner => winner,
         };
         if let Winner::Rival(found) = &winner {
-            self.must_queue =
-                is_full_build() && Snapshot::parse(&path, found).is_ok_and(|it| other_engine_millis(&it).is_none());
+            self.must_queue = Snapshot::parse(&path, found).is_ok_and(|it| other_engine_millis(&it).is_none());
         }
         if let Some(window) = self.table.rename_window(&snapshot) {
             // The waits for renames already space the tries, and must not count as their cost.

@@ -1,8 +1,7 @@
 //! When a commit waits for its turn, and when for a random time.
 
 use super::Publisher;
-use crate::base::error::Result;
-use crate::base::features::is_full_build;
+use crate::base::error::{Error, Result};
 use crate::format::snapshot::Snapshot;
 use crate::table::transaction::note::Note;
 use crate::table::{Head, other_engine_millis};
@@ -10,8 +9,14 @@ use crate::table::{Head, other_engine_millis};
 /// After so many tries, a commit leaves the queue for random waits.
 const QUEUED_TRIES: u32 = 4;
 
-pub(super) fn tells_of_queue(head: &Head) -> bool {
-    let is_ours_alone = |snapshot: &&Snapshot| is_full_build() && other_engine_millis(snapshot).is_none();
+const YIELDED: &str = "other writers are waiting for their turns";
+
+pub fn has_yielded(error: &Error) -> bool {
+    error.message == YIELDED
+}
+
+pub fn tells_of_queue(head: &Head) -> bool {
+    let is_ours_alone = |snapshot: &&Snapshot| other_engine_millis(snapshot).is_none();
     head.0.as_ref().filter(is_ours_alone).is_some_and(|it| matches!(Note::of(it), Ok(Some(Note { queue: true, .. }))))
 }
 
@@ -28,6 +33,9 @@ impl Publisher {
                 (self.first_look, self.schema_look) = looks;
                 return Ok((head, is_unproven));
             }
+        }
+        if self.yields {
+            return Err(Error::conflict(YIELDED));
         }
         if self.table.wait_for_turn(&self.retry) {
             self.retry.begin_try();

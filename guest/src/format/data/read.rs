@@ -8,7 +8,6 @@ use arrow_select::filter::filter_record_batch;
 
 use crate::base::env::Storage;
 use crate::base::error::{Error, Result, while_decoding};
-use crate::base::features::Feature;
 use crate::format::avro_rows::AvroRows;
 use crate::format::blob::{self, BlobReader};
 use crate::format::orc::{Instants, OrcReader};
@@ -48,11 +47,8 @@ impl StoredFile {
                 Error::unsupported(format!("cannot read {path}: {why}")).for_option("file.format").at_path(path)
             };
             match path.rsplit('.').next().and_then(FileFormat::named) {
-                // Java's `PostponeBucketFileStoreWrite` writes Avro whatever the table's format, so every build reads
-                // it.
-                Some(FileFormat::Avro) => Ok(Some(FileFormat::Avro)),
                 Some(format) => format.require().map(|()| Some(format)).map_err(|error| refuse(&error.message)),
-                None if Feature::Blob.is_built() && path.ends_with(blob::EXTENSION) => Ok(None),
+                None if path.ends_with(blob::EXTENSION) => Ok(None),
                 None => Err(refuse("its `file.format` is not Parquet, ORC, Avro, row or Vortex")),
             }
         };
@@ -77,15 +73,11 @@ impl StoredFile {
         };
         let path = file.path.clone();
         let reader: Box<dyn RowSource> = match format {
-            Some(FileFormat::Orc) if Feature::Orc.is_built() => {
+            Some(FileFormat::Orc) => {
                 Box::new(OrcReader::open(file, wanted, request.orc_instants.clone(), batch_bytes)?)
             }
-            None if Feature::Blob.is_built() => {
-                Box::new(BlobReader::open(file, wanted.first().map_or("", |field| &field.name), batch_bytes)?)
-            }
-            Some(FileFormat::Row) if Feature::RowFormat.is_built() => {
-                Box::new(RowReader::open(file, (request.stored)()?, batch_bytes)?)
-            }
+            None => Box::new(BlobReader::open(file, wanted.first().map_or("", |field| &field.name), batch_bytes)?),
+            Some(FileFormat::Row) => Box::new(RowReader::open(file, (request.stored)()?, batch_bytes)?),
             #[cfg(feature = "vortex")]
             Some(FileFormat::Vortex) => Box::new(while_decoding(&path, || {
                 crate::format::vortex::VortexReader::open(file, wanted, batch_bytes)

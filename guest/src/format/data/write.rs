@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::file_columns;
 use crate::base::env::ObjectWriter;
 use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
 use crate::format::parquet::{self, ParquetFile, RowGroup, SegmentWriter};
 use crate::format::ranged::RangedFile;
 use crate::format::stats::ColumnStats;
@@ -40,23 +39,18 @@ enum Shape {
     Row(Vec<row_file::Block>),
 }
 
-const HAS_OTHER_FORMATS: bool =
-    Feature::Orc.is_built() || Feature::Avro.is_built() || Feature::RowFormat.is_built() || Feature::Vortex.is_built();
-
 /// Whether files of this format can hold the table's columns.
 pub fn check_writable(layout: &Layout, options: &FileOptions) -> Result<()> {
     let fields = layout.fields();
     let fits = match options.format {
-        FileFormat::Orc if Feature::Orc.is_built() => orc::check_fields(fields),
+        FileFormat::Orc => orc::check_fields(fields),
         // Java still writes ORC there.
-        FileFormat::Parquet if Feature::Orc.is_built() && layout.schema.has_shifted_instants() => {
-            orc::check_fields(fields)
-        }
-        FileFormat::Avro if Feature::Avro.is_built() => avro_blocks::header(fields, options.codec).map(drop),
+        FileFormat::Parquet if layout.schema.has_shifted_instants() => orc::check_fields(fields),
+        FileFormat::Avro => avro_blocks::header(fields, options.codec).map(drop),
         FileFormat::Row if layout.has_key() => {
             Err(Error::unsupported("Java reads wrong values from the `row` files of a table with a primary key"))
         }
-        FileFormat::Vortex if Feature::Vortex.is_built() => {
+        FileFormat::Vortex => {
             let is_foreign =
                 |kind: &TypeKind| matches!(kind, TypeKind::Map(..) | TypeKind::Multiset(_) | TypeKind::Variant);
             let foreign = fields.iter().find(|field| field.data_type.kind.find(&is_foreign).is_some());
@@ -106,7 +100,6 @@ impl<'a> SegmentEncoder<'a> {
 
     pub fn finish(self, layout: &Layout) -> Result<Payload> {
         match self {
-            Self::Other(..) if !HAS_OTHER_FORMATS => Err(Feature::Orc.lacking()),
             Self::Parquet(writer) => Ok(Payload { bytes: writer.finish()?, shape: Shape::Parquet }),
             Self::Other(options, columns)
                 if options.format == FileFormat::Vortex
@@ -124,13 +117,11 @@ impl<'a> SegmentEncoder<'a> {
 fn encode((fields, places): &(Vec<Field>, Vec<usize>), given: &[ArrayRef], options: &FileOptions) -> Result<Payload> {
     let columns = in_file_order(given, places);
     let (bytes, shape) = match options.format {
-        FileFormat::Orc if Feature::Orc.is_built() => {
+        FileFormat::Orc => {
             orc::encode(fields, &columns, options.codec).map(|(bytes, stripe)| (bytes, Shape::Orc(stripe)))?
         }
-        FileFormat::Avro if Feature::Avro.is_built() => {
-            (avro_blocks::encode(fields, &columns, options.codec)?, Shape::Avro)
-        }
-        FileFormat::Row if Feature::RowFormat.is_built() => {
+        FileFormat::Avro => (avro_blocks::encode(fields, &columns, options.codec)?, Shape::Avro),
+        FileFormat::Row => {
             row_file::encode(fields, &columns, options).map(|(bytes, blocks)| (bytes, Shape::Row(blocks)))?
         }
         _ => return Err(Error::internal("this format has no encoder")),
@@ -164,7 +155,7 @@ pub struct Joiner {
 impl Assembler {
     /// `sequence` is the sequence number of all rows, unless the segments hold their own.
     pub fn new(layout: &Layout, options: &FileOptions, sequence: Option<i64>, object: ObjectWriter) -> Result<Self> {
-        if options.format == FileFormat::Parquet || !HAS_OTHER_FORMATS {
+        if options.format == FileFormat::Parquet {
             return Ok(Self::Parquet(parquet::Assembler::new(layout, options.codec, sequence, object)?.into()));
         }
         #[cfg(feature = "vortex")]
@@ -194,8 +185,7 @@ impl Assembler {
     pub fn append(&mut self, payload: Payload) -> Result<()> {
         match self {
             Self::Parquet(file) => file.append(&ParquetFile::new(RangedFile::held("a segment", payload.bytes.into()))?),
-            Self::Other(joiner) if HAS_OTHER_FORMATS => joiner.append(payload),
-            Self::Other(_) => Ok(()),
+            Self::Other(joiner) => joiner.append(payload),
             #[cfg(feature = "vortex")]
             Self::Vortex(writer, places, sequence) => {
                 numbered(payload.bytes, *sequence)?.try_for_each(|given| writer.append(in_file_order(&given, places)))
@@ -212,10 +202,8 @@ impl Assembler {
             Self::Vortex(writer, ..) => return writer.finish(),
         };
         let ending = match joiner.options.format {
-            FileFormat::Orc if Feature::Orc.is_built() => {
-                orc::ending(&joiner.columns.0, &joiner.stripes, joiner.options.codec)?
-            }
-            FileFormat::Row if Feature::RowFormat.is_built() => row_file::ending(&joiner.blocks),
+            FileFormat::Orc => orc::ending(&joiner.columns.0, &joiner.stripes, joiner.options.codec)?,
+            FileFormat::Row => row_file::ending(&joiner.blocks),
             _ => Vec::new(),
         };
         joiner.write(&ending)?;

@@ -13,12 +13,10 @@ pub use read::StoredIndexes;
 use self::bitmap::Bitmap;
 use self::bloom::Bloom;
 use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
 use crate::model::datum::{Cells, Datum};
 use crate::model::schema::{FileIndex, FileIndexKind};
 use crate::model::types::TypeKind;
 
-const IS_BUILT: bool = Feature::FileIndex.is_built();
 const MAGIC: i64 = 1_493_475_289_347_502;
 const VERSION: i32 = 1;
 
@@ -35,7 +33,7 @@ enum Index {
 impl Indexes {
     /// Takes a segment's columns in their order, each in parts.
     pub fn add_column(&mut self, wanted: &[FileIndex], place: usize, parts: &[ArrayRef]) -> Result<()> {
-        for wanted in wanted.iter().filter(|wanted| IS_BUILT && wanted.place == place) {
+        for wanted in wanted.iter().filter(|wanted| wanted.place == place) {
             let mut index = match wanted.kind {
                 FileIndexKind::Bloom { bytes, probes } => Index::Bloom(Bloom::new(bytes, probes)),
                 FileIndexKind::Bitmap { .. } => Index::Bitmap(Bitmap::default()),
@@ -78,7 +76,7 @@ impl Indexes {
     /// All of a file's indexes as Java's `FileIndexFormat` holds them, in parts to be joined. There are none if there
     /// is no index.
     pub fn encode(self, wanted: &[FileIndex]) -> Result<Vec<Vec<u8>>> {
-        if !IS_BUILT || self.0.is_empty() || self.0.len() != wanted.len() {
+        if self.0.is_empty() || self.0.len() != wanted.len() {
             return Ok(Vec::new());
         }
         let (mut parts, mut listed) = (vec![Vec::new()], Vec::new());
@@ -191,7 +189,6 @@ impl Column {
 }
 
 #[cfg(test)]
-#[cfg(feature = "file-index")]
 mod tests {
     use std::sync::Arc;
 

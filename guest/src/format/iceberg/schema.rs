@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::STORAGE;
 use crate::base::error::{Error, Result};
-use crate::base::features::{Feature, require};
 use crate::format::parquet::unnamed_child_ids;
 use crate::model::schema::{DATA_EVOLUTION, FileFormat, Layout, Schema};
 use crate::model::types::{Field, TypeKind};
@@ -29,7 +28,6 @@ pub fn check(layout: &Layout) -> Result<()> {
     if !is_wanted(&layout.schema) {
         return Ok(());
     }
-    require!(Iceberg, for_option(STORAGE));
     check_place(&layout.schema)?;
     let refuse = |key: &str, needed: &str| {
         Err(Error::unsupported(format!("this build writes Iceberg metadata only with `{key}={needed}`"))
@@ -74,7 +72,7 @@ fn check_place(schema: &Schema) -> Result<()> {
 
 /// Iceberg reads older files only through a few widenings.
 pub fn check_change(old: &Schema, new: &Schema) -> Result<()> {
-    if !Feature::Iceberg.is_built() || !is_wanted(new) {
+    if !is_wanted(new) {
         return Ok(());
     }
     let (Ok((_, were)), Ok((_, are))) = (describe(old), describe(new)) else { return Ok(()) };

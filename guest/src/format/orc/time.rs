@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::model::schema::{Layout, Schema};
 
 const SECONDS_BEFORE_2015: i64 = 1_420_070_400;
@@ -30,7 +29,6 @@ impl Instants {
 
 /// Checks the setting `orc-time-zone`.
 pub fn known_zone(name: &str) -> Result<String> {
-    require!(Orc, for_setting("orc-time-zone"));
     let unknown = || Error::invalid("`orc-time-zone` must be a zone such as UTC, Asia/Shanghai or GMT+08:00");
     let clock = Clock::of_writer(name, true).filter(|_| !name.is_empty());
     clock.map(|_| name.to_owned()).ok_or_else(|| unknown().for_setting("orc-time-zone"))

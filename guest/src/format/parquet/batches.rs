@@ -1,7 +1,8 @@
 //! Decodes a Parquet file's rows, batch by batch.
 //!
 //! Each column's decoder has buffers of its own. Where those would outweigh a row group's values, as in wide tables
-//! and small files, a row group is decoded whole, a few columns at a time, and no decoder outlives that.
+//! and small files, a row group is decoded whole, a few columns at a time, and no decoder outlives that. A row
+//! group that is too large to hold, as Java's are, is fetched as it is decoded.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -10,13 +11,17 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use arrow_select::concat::concat_batches;
+use bytes::Bytes;
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection,
+};
 use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 
 use super::keys::{as_keys, spelled_out};
+use super::windows::Windows;
 use super::words::longest_words;
 use crate::base::error::{Result, while_decoding};
 use crate::format::ranged::RangedFile;
@@ -28,6 +33,13 @@ const COLUMNS_AT_ONCE: usize = 64;
 const LEAST_COLUMN_BYTES: u64 = 1 << 10;
 /// What a batch may take if every row has the longest words, which is seldom so.
 const LEAST_WORD_ROOM: u64 = 4 << 20;
+/// With less of a row group at a time, its requests would take longer than its bytes.
+const LEAST_HELD_BYTES: u64 = 2 << 20;
+
+enum Decoder {
+    Held(ParquetPushDecoder),
+    Fetching(ParquetRecordBatchReader, Windows),
+}
 
 pub struct Batches {
     source: RangedFile,
@@ -41,7 +53,7 @@ pub struct Batches {
     mask: ProjectionMask,
     batch_bytes: u64,
     /// Of the open row group, unless that was decoded whole.
-    decoder: Option<ParquetPushDecoder>,
+    decoder: Option<Decoder>,
     decoded: VecDeque<RecordBatch>,
 }
 
@@ -86,7 +98,10 @@ impl Batches {
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         loop {
             let batch = match &mut self.decoder {
-                Some(decoder) => next_of(decoder, &self.source)?,
+                Some(Decoder::Held(decoder)) => next_of(decoder, &self.source)?,
+                Some(Decoder::Fetching(reader, windows)) => {
+                    while_decoding(&self.source.path, || reader.next()).transpose().map_err(|it| windows.blame(it))?
+                }
                 None => self.decoded.pop_front(),
             };
             if let Some(batch) = batch {
@@ -133,10 +148,26 @@ impl Batches {
             }
             decoders.push((decoder, ranges.len()));
         }
+        let room = (4 * batch_bytes).max(if is_light { 4 * leaves * DECODER_BYTES } else { 0 }).max(LEAST_WORD_ROOM);
+        let fitting = |ranges: &[Range<u64>], parts: &[Bytes]| {
+            while_decoding(&source.path, || room / longest_words(group, ranges, parts).max(1)).max(1)
+        };
+        let most_held = (4 * batch_bytes).max(LEAST_HELD_BYTES);
+        if !is_light && ranges.iter().map(|range| range.end.saturating_sub(range.start)).sum::<u64>() > most_held {
+            let chunks = group.columns().iter().enumerate().filter(|(leaf, _)| is_wanted(*leaf)).map(|it| it.1);
+            let windows = Windows::open(source, chunks, most_held)?;
+            let (ranges, parts) = windows.held();
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(windows.clone(), self.metadata.clone());
+            let builder = selection.into_iter().fold(builder, ParquetRecordBatchReaderBuilder::with_row_selection);
+            let builder = builder.with_row_groups(vec![place]).with_projection(self.mask.clone());
+            let builder = builder.with_batch_size(step.min(fitting(&ranges, &parts) as usize));
+            let reader = while_decoding(&source.path, || builder.build()).map_err(|cause| windows.blame(cause))?;
+            self.decoder = Some(Decoder::Fetching(reader, windows));
+            return Ok(());
+        }
         let parts = source.read(&ranges)?;
 
-        let room = (4 * batch_bytes).max(if is_light { 4 * leaves * DECODER_BYTES } else { 0 }).max(LEAST_WORD_ROOM);
-        let fitting = while_decoding(&source.path, || room / longest_words(group, &ranges, &parts).max(1)).max(1);
+        let fitting = fitting(&ranges, &parts);
         let is_heavier = fitting < at_once.min(rows) as u64;
         if is_heavier {
             decoders = vec![(decoder_of(&self.roots, step.min(fitting as usize))?, ranges.len())];
@@ -146,7 +177,7 @@ impl Batches {
             let pushed = decoder.push_ranges(ranges[start..end].to_vec(), parts[start..end].to_vec());
             pushed.map_err(|cause| source.damaged(cause))?;
             if is_heavier || !is_light {
-                self.decoder = Some(decoder);
+                self.decoder = Some(Decoder::Held(decoder));
                 return Ok(());
             }
             let batches = std::iter::from_fn(|| next_of(&mut decoder, source).transpose());

@@ -12,7 +12,6 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use crate::base::error::Result;
-use crate::base::features::is_full_build;
 
 const FEWEST_ROWS: i64 = 1 << 13;
 const DICTIONARY_BYTES: i64 = 8 << 10;
@@ -20,7 +19,7 @@ const DICTIONARY_BYTES: i64 = 8 << 10;
 /// Gives nothing if no column gains by it.
 pub(super) fn as_keys(plain: &ArrowReaderMetadata) -> Option<ArrowReaderMetadata> {
     let (metadata, schema) = (plain.metadata(), plain.parquet_schema());
-    if !is_full_build() || metadata.file_metadata().num_rows() < FEWEST_ROWS {
+    if metadata.file_metadata().num_rows() < FEWEST_ROWS {
         return None;
     }
     let is_keys = |chunk: &ColumnChunkMetaData| {
@@ -44,7 +43,7 @@ pub(super) fn as_keys(plain: &ArrowReaderMetadata) -> Option<ArrowReaderMetadata
 }
 
 pub(super) fn spelled_out(batch: RecordBatch) -> Result<RecordBatch> {
-    if !is_full_build() || batch.columns().iter().all(|column| column.as_any_dictionary_opt().is_none()) {
+    if batch.columns().iter().all(|column| column.as_any_dictionary_opt().is_none()) {
         return Ok(batch);
     }
     let plain = |(field, column): (&FieldRef, &ArrayRef)| {

@@ -9,6 +9,7 @@ mod keys;
 mod prune;
 mod schema;
 mod segment;
+mod windows;
 mod words;
 
 use parquet::basic::{Compression, GzipLevel, ZstdLevel};

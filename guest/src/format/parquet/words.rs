@@ -9,17 +9,12 @@ use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use crate::base::features::is_full_build;
-
 /// A column chunk that is no larger once it is decoded may come in one batch.
 const HARMLESS_BYTES: i64 = 16 << 20;
 
 /// The bytes of a row that takes the longest word of each dictionary that may hide much. `parts` are those `ranges`
 /// of the file, in the order of its columns.
 pub fn longest_words(group: &RowGroupMetaData, ranges: &[Range<u64>], parts: &[Bytes]) -> u64 {
-    if !is_full_build() {
-        return 0;
-    }
     let (mut total, mut next) = (0_u64, 0);
     for chunk in group.columns().iter().filter(|chunk| may_hide_much(chunk)) {
         let Some(skipped) = ranges[next..].iter().position(|range| range.start == chunk.byte_range().0) else {

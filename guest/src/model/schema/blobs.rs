@@ -4,13 +4,11 @@ use lakelet_contract::split_list;
 
 use super::{DATA_EVOLUTION, Layout, Options};
 use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
 use crate::model::types::TypeKind;
 
 impl Layout {
     pub fn blob_places(&self) -> Vec<usize> {
-        let is_blob =
-            |&place: &usize| Feature::Blob.is_built() && self.fields()[place].data_type.kind == TypeKind::BLOB;
+        let is_blob = |&place: &usize| self.fields()[place].data_type.kind == TypeKind::BLOB;
         (0..self.fields().len()).filter(is_blob).collect()
     }
 

@@ -7,11 +7,10 @@ use lakelet_contract::{Size, split_list};
 
 use super::Options;
 use crate::base::error::Result;
-use crate::base::features::Feature;
 use crate::base::limits::MAX_BLOOM_FILTER_BYTES;
 use crate::model::types::{Field, TypeKind};
 
-pub const BUILT_FILE_INDEXES: &[&str] = if Feature::FileIndex.is_built() { &["bloom-filter", "bitmap"] } else { &[] };
+pub const BUILT_FILE_INDEXES: &[&str] = &["bloom-filter", "bitmap"];
 
 #[derive(Clone, Debug)]
 pub struct FileIndex {

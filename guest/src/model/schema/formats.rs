@@ -2,7 +2,6 @@
 
 use super::Options;
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::model::types::{Field, TypeKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,12 +40,8 @@ impl FileFormat {
     }
 
     pub fn require(self) -> Result<()> {
-        match self {
-            Self::Parquet => {}
-            Self::Orc => require!(Orc),
-            Self::Avro => require!(Avro),
-            Self::Row => require!(RowFormat),
-            Self::Vortex => require!(Vortex),
+        if self == Self::Vortex && !cfg!(feature = "vortex") {
+            return Err(Error::unsupported("this build of the component lacks the feature `vortex`"));
         }
         Ok(())
     }

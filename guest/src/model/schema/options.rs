@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Codec, FileFormat, FileIndex};
 use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
 use crate::model::types::Field;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -112,7 +111,7 @@ impl Options {
         let format = self.file_format(level)?;
         let codec = self.codec(format, level)?;
         // No ORC file would give these values to readers in every time zone. A table may mix formats.
-        let shifts = Feature::Orc.is_built() && format == FileFormat::Orc && self.shifts_any_of(fields);
+        let shifts = format == FileFormat::Orc && self.shifts_any_of(fields);
         let format = if shifts { FileFormat::Parquet } else { format };
         let named_in_files = self.flag("file.suffix.include.compression", false)?;
         let prefix = self.text("data-file.prefix").unwrap_or("data-");

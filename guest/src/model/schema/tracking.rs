@@ -4,7 +4,6 @@ use lakelet_contract::split_list;
 
 use super::{BucketMode, Layout, Options, Schema};
 use crate::base::error::Result;
-use crate::base::features::{Feature, require};
 use crate::model::types::{Field, TypeKind};
 
 pub const ROW_TRACKING: &str = "row-tracking.enabled";
@@ -30,10 +29,7 @@ impl Tracking {
             (true, _) if mode != BucketMode::Unaware => {
                 Err(Options::fault(ROW_TRACKING, "needs a table without a primary key, and `bucket=-1`"))
             }
-            (true, evolves) => {
-                require!(RowTracking, for_option(ROW_TRACKING));
-                Ok(if evolves { Self::Evolution } else { Self::Ids })
-            }
+            (true, evolves) => Ok(if evolves { Self::Evolution } else { Self::Ids }),
         }
     }
 }
@@ -49,11 +45,11 @@ pub fn lineage_fields() -> [Field; 2] {
 
 impl Layout {
     pub fn tracks_rows(&self) -> bool {
-        Feature::RowTracking.is_built() && self.tracking != Tracking::None
+        self.tracking != Tracking::None
     }
 
     pub fn evolves(&self) -> bool {
-        Feature::RowTracking.is_built() && self.tracking == Tracking::Evolution
+        self.tracking == Tracking::Evolution
     }
 
     /// For rows that are no table's, in scratch space.
@@ -103,11 +99,8 @@ impl Schema {
         let Some(names) = self.options.text(BTREE_COLUMNS).map(split_list) else { return Ok(None) };
         let places = self.positions(&names, &format!("`{BTREE_COLUMNS}`"));
         let places = places.map_err(|error| error.for_option(BTREE_COLUMNS))?;
-        if !names.is_empty() {
-            require!(GlobalIndex, for_option(BTREE_COLUMNS));
-            if !self.options.flag(DATA_EVOLUTION, false)? {
-                return Err(Options::fault(BTREE_COLUMNS, "needs `data-evolution.enabled=true`"));
-            }
+        if !names.is_empty() && !self.options.flag(DATA_EVOLUTION, false)? {
+            return Err(Options::fault(BTREE_COLUMNS, "needs `data-evolution.enabled=true`"));
         }
         match places.iter().map(|&place| &self.fields[place]).find(|field| !has_btree_keys(&field.data_type.kind)) {
             Some(Field { name, data_type, .. }) => {

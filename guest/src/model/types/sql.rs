@@ -2,7 +2,6 @@
 
 use super::{DataType, Field, MAX_LENGTH, TypeKind};
 use crate::base::error::{Error, Result, suggestion};
-use crate::base::features::Feature;
 use crate::base::limits::{MAX_NESTING, MAX_SCHEMA_BYTES};
 
 const TYPE_NAMES: [&str; 21] = [
@@ -204,10 +203,11 @@ impl<'a> Parser<'a> {
             })?,
             "ROW" | "STRUCT" => TypeKind::Row(self.bracketed(|parser| parser.fields(depth + 1))?),
             "VARIANT" => TypeKind::Variant,
-            "BLOB" if Feature::Blob.is_built() => TypeKind::BLOB,
-            "BLOB" | "GEOMETRY" | "GEOGRAPHY" | "VECTOR" => {
+            "BLOB" => TypeKind::BLOB,
+            "GEOMETRY" | "GEOGRAPHY" | "VECTOR" => {
                 return Err(Error::unsupported(format!("this build does not support the type {word}")));
             }
+            "JSON" | "JSONB" => return Err(Error::invalid(format!("there is no type {word}; use VARIANT or STRING"))),
             _ => return Err(Error::invalid(format!("there is no type {word}{}", suggestion(&word, TYPE_NAMES)))),
         })
     }
@@ -299,6 +299,7 @@ impl<'a> Parser<'a> {
     fn name(&mut self) -> Result<String> {
         match self.rest.chars().next() {
             Some(quote @ ('`' | '"')) => self.quoted(quote),
+            Some('@' | '$' | '#') => Err(self.expected("a name in backticks")),
             _ => self.word().map(str::to_owned).ok_or_else(|| self.expected("a column name")),
         }
     }

@@ -65,6 +65,7 @@ fn try_compact(context: &Context, added: &Added, is_visible: &mut bool) -> Resul
     let mut resources = Resources {
         workspace: committer.with_own_memory(workspace),
         max_bytes: committer.compact_max_bytes,
+        must_step: false,
         timeout: committer.session.timeout,
     };
     let mut placed = CompactReport::default();

@@ -19,6 +19,7 @@ use crate::table::Table;
 use crate::table::transaction::{Transaction, message};
 use crate::write::{TableWriter, Workspace, check_memory};
 
+#[derive(Clone)]
 pub struct Committer {
     session: Session,
     user: Option<String>,
@@ -43,6 +44,13 @@ impl Committer {
         }
         let session = Session::new(&table.beside_live_writer(publish.beside_live_writer), timeout);
         Ok(Self { session, user, expires, compacts, compact_max_bytes, compact_memory })
+    }
+
+    /// One whose commits fail where they would wait for a turn. `has_yielded` tells that failure.
+    pub fn yielding(&self) -> Self {
+        let mut committer = self.clone();
+        committer.session.yields = true;
+        committer
     }
 
     pub fn commit_writer(&self, writer: &mut Writer, settings: Settings) -> Result<CommitReport> {

@@ -4,7 +4,6 @@ use lakelet_contract::{CommitIdentity, CommitReport, CommitSettings, Filter, Ove
 
 use super::Committer;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::features::require;
 use crate::commit::change::Committed;
 use crate::commit::request::Request;
 use crate::model::schema::Layout;
@@ -32,7 +31,6 @@ impl Committer {
         workspace: &Workspace,
         settings: Settings,
     ) -> Result<Committed> {
-        require!(Merge);
         let CommitSettings { identity, overwrite, partition, read_snapshot, .. } = without_positions(settings)?;
         if overwrite.is_some_and(|it| it != Overwrite::False) || !partition.is_empty() || read_snapshot.is_some() {
             return Err(Error::invalid("a merge is committed with no `overwrite`, `partition` or `read-snapshot`"));
@@ -49,7 +47,6 @@ impl Committer {
         filter: &Filter,
         settings: Settings,
     ) -> Result<Committed> {
-        require!(Expressions);
         let (session, table) = (&self.session, &self.session.table);
         let identity = &self.overwrite_identity(settings).inspect_err(|_| writer.abort())?;
         let (now, written) = (writer.now(), writer.finish()?);

@@ -38,7 +38,19 @@ const CLAIM_SPARE_MILLIS: u64 = 10_000;
 pub struct Resources {
     pub workspace: Workspace,
     pub max_bytes: u64,
+    /// Whether the first step may read more than that.
+    pub must_step: bool,
     pub timeout: Option<i64>,
+}
+
+impl Resources {
+    pub fn unbounded(workspace: Workspace, timeout: Option<i64>) -> Self {
+        Self { workspace, max_bytes: u64::MAX, must_step: false, timeout }
+    }
+
+    fn spend(&mut self, bytes: u64) {
+        (self.max_bytes, self.must_step) = (self.max_bytes.saturating_sub(bytes), false);
+    }
 }
 
 pub struct Compaction<'a> {
@@ -78,8 +90,17 @@ fn compact_with(
     scratch: Option<Storage>,
     pool: Option<Rc<dyn Pool>>,
 ) -> Result<CompactReport> {
-    let CompactSettings { full, rewrite: rewrites, sort_by, max_bytes, partition, memory, timeout, beside_live_writer } =
-        settings;
+    let CompactSettings {
+        full,
+        rewrite: rewrites,
+        sort_by,
+        max_bytes,
+        at_least_a_step: must_step,
+        partition,
+        memory,
+        timeout,
+        beside_live_writer,
+    } = settings;
     let table = &table.beside_live_writer(beside_live_writer);
     let mut head = Some(table.head()?);
     let layout = table.writable_layout()?;
@@ -88,6 +109,7 @@ fn compact_with(
     let resources = Resources {
         workspace: Workspace::new(memory, scratch, pool)?,
         max_bytes: max_bytes.map_or(u64::MAX, |Size(bytes)| bytes),
+        must_step,
         timeout: timeout.map(|Millis(millis)| millis),
     };
     let sort_by = sort_columns(&layout, sort_by)?;
@@ -96,7 +118,11 @@ fn compact_with(
         return Err(Error::unsupported(message).for_option(DATA_EVOLUTION).for_setting("sort-by"));
     }
     let urgency = if sort_by.is_empty() { urgency } else { Urgency::Full };
-    let sort_by = sort_by.into_iter().map(|place| layout.fields()[place].id).collect();
+    let sort_by: Vec<_> = sort_by.into_iter().map(|place| layout.fields()[place].id).collect();
+    if must_step && (rewrites || !sort_by.is_empty()) {
+        let message = "`rewrite` and `sort-by` take a bucket's files all at once, so they have no steps";
+        return Err(Error::invalid(message).for_setting("at-least-a-step"));
+    }
     let mut compaction = Compaction { sort_by, rewrites, ..Compaction::new(table, scope, urgency, resources) };
     if layout.mode == BucketMode::Postponed {
         let placed = postponed::place(table, (&compaction.scope, None), &mut compaction.resources)?;

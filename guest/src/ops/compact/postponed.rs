@@ -56,12 +56,21 @@ fn round(
     let layout = table.writable_layout()?;
     let header = Header::begin(Id::random(&**table.platform()), head);
     let (mut done, mut too_large) = (Vec::new(), 0);
-    for partition in partitions(table, &layout, head, scope)?.into_values().filter(|one| !one.postponed.is_empty()) {
-        let Some(left) = resources.max_bytes.checked_sub(total(&partition.postponed, |entry| entry.file.size)) else {
+    for mut partition in partitions(table, &layout, head, scope)?.into_values().filter(|one| !one.postponed.is_empty())
+    {
+        let (files, size) = (&mut partition.postponed, |files: &[Entry]| total(files, |entry| entry.file.size));
+        if size(files) > resources.max_bytes {
             too_large += 1;
-            continue;
-        };
-        resources.max_bytes = left;
+            if !resources.must_step {
+                continue;
+            }
+            // The oldest, and all that are as old as the last of them.
+            files.sort_by_key(|entry| entry.file.creation_time);
+            let fitting = (1..files.len()).take_while(|&count| size(&files[..count]) <= resources.max_bytes).count();
+            let newest = files[fitting.saturating_sub(1)].file.creation_time;
+            files.retain(|entry| entry.file.creation_time <= newest);
+        }
+        resources.spend(size(files));
         let rebucketed = place_postponed(table, &layout, (header.id, head), &resources.workspace, (partition, count))?;
         unused.extend_from_slice(&rebucketed.files.paths);
         done.push(rebucketed);

@@ -17,7 +17,7 @@ use crate::table::transaction::claims::Claim;
 use crate::table::transaction::note::Note;
 use crate::table::transaction::{Header, Transaction};
 use crate::table::{Deletions, Head, Scope, Span, Table, overlap};
-use crate::write::compact::{self, Compacted, Dropped, Pick, Policy, Task, Urgency};
+use crate::write::compact::{self, Allowance, Compacted, Dropped, Pick, Policy, Task, Urgency};
 use crate::write::rebucket::identities;
 
 /// Tasks that read less than this together run without the pool.
@@ -139,28 +139,34 @@ impl Compaction<'_> {
                 due.extend((self.rewrites || dropped.are_in(file)?).then(|| file.name.clone()));
             }
             let all = (!sort_by.is_empty()).then(|| Pick { groups: vec![files.clone()], ..Pick::default() });
+            let deletions = Deletions::new(layout, index)?;
             let pick = if layout.evolves() {
                 policy.pick_spans(self.table, layout, &Span::all(layout, files.clone())?, &due)?
             } else {
-                all.or(policy.pick(files, &Deletions::new(layout, index)?, due))
+                all.or(policy.pick(files, &deletions, due))
             };
             let is_worth_it =
                 |pick: &Pick| !may_wait || pick.groups.iter().map(Vec::len).sum::<usize>() >= QUEUED_FILES;
-            let Some(pick) = pick.filter(is_worth_it) else { continue };
+            let Some(mut pick) = pick.filter(is_worth_it) else { continue };
             match live.check_compaction(&bucket.0) {
                 Err(error) if self.urgency == Urgency::AfterWrite && is_refusal(&error) => continue,
                 checked => checked?,
             }
-            let Some(left) = self.resources.max_bytes.checked_sub(pick.bytes()) else {
+            if pick.bytes() > self.resources.max_bytes {
                 self.report.pending += 1;
-                continue;
-            };
+                let allowance = Allowance { bytes: self.resources.max_bytes, may_exceed: self.resources.must_step };
+                // These two take every file, so no later call could tell what a step has done.
+                let has_steps = !self.rewrites && sort_by.is_empty();
+                let step = if has_steps { policy.step(layout, &deletions, pick, allowance)? } else { None };
+                let Some(step) = step else { continue };
+                pick = step;
+            }
             let known = claims.take().map_or_else(|| Claim::read_all(&self.table.storage), Ok)?;
             if claims.insert(known).iter().any(|claim| claim.covers(bucket)) {
                 claimed.insert(bucket.clone());
                 continue;
             }
-            self.resources.max_bytes = left;
+            self.resources.spend(pick.bytes());
             // A fixed quarter each, so that the files do not depend on the number of threads.
             let (number, memory) = (tasks.len() as u64, (self.resources.workspace.memory / 4).min(MAX_INSTANCE_BUDGET));
             tasks.push(Task {

@@ -3,7 +3,6 @@
 use lakelet_contract::{MergeClauses, RowKind, WriterSettings};
 
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::model::schema::{DATA_EVOLUTION, EngineOptions, Layout, Options};
 use crate::model::types::TypeKind;
 use crate::rows::convert::respelled;
@@ -26,7 +25,6 @@ impl Matching {
             }
             return Ok(None);
         }
-        require!(Merge);
         if merges == Some(false) {
             return Err(Error::invalid("`on` is for a merge, and cannot go with `merge=false`"));
         }

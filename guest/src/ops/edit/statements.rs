@@ -7,7 +7,6 @@ use lakelet_contract::{CommitReport, EditSettings, Settings, UpdateSettings};
 use super::ClauseText;
 use crate::base::env::{Pool, Storage};
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::ops::Committer;
 use crate::table::Table;
 use crate::write::Workspace;
@@ -18,7 +17,6 @@ pub fn delete_where(
     scratch: Option<Storage>,
     pool: Option<Rc<dyn Pool>>,
 ) -> Result<CommitReport> {
-    require!(Expressions);
     let settings: EditSettings = settings.parse()?;
     if settings.filter.r#where.is_none() {
         return Err(
@@ -34,7 +32,6 @@ pub fn update(
     scratch: Option<Storage>,
     pool: Option<Rc<dyn Pool>>,
 ) -> Result<CommitReport> {
-    require!(Expressions);
     let UpdateSettings { set, edit } = settings.parse()?;
     if set.is_empty() {
         return Err(Error::invalid("an update needs new values, such as `total = 0`").for_setting("set"));
@@ -48,7 +45,6 @@ fn run(
     set: Vec<String>,
     (scratch, pool): (Option<Storage>, Option<Rc<dyn Pool>>),
 ) -> Result<CommitReport> {
-    require!(Merge);
     let (committer, workspace) = (Committer::with(table, committer)?, Workspace::new(memory, scratch, pool)?);
     table.head()?;
     let layout = table.writable_layout()?;

@@ -165,7 +165,7 @@ impl Erasure<'_> {
             return Ok(false);
         }
         let (table, layout) = (self.table, self.layout);
-        let mut resources = Resources { workspace: self.workspace.clone(), max_bytes: u64::MAX, timeout: self.timeout };
+        let mut resources = Resources::unbounded(self.workspace.clone(), self.timeout);
         if layout.mode == BucketMode::Postponed
             && postponed::place(table, (&Scope::Table, None), &mut resources)?.lost > 0
         {

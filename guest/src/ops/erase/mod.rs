@@ -18,7 +18,6 @@ mod rewrite;
 mod search;
 mod survey;
 #[cfg(test)]
-#[cfg(feature = "expressions")]
 mod tests;
 
 use std::collections::BTreeSet;
@@ -34,7 +33,6 @@ use super::clean::clean_with;
 use super::expire::{expire_before, finish_expiry};
 use crate::base::env::{Id, Pool, Storage};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::features::require;
 use crate::format::paths::file_name;
 use crate::model::schema::Layout;
 use crate::rows::expression::Statement;
@@ -77,6 +75,8 @@ struct Erasure<'a> {
     owners: BTreeSet<Id>,
     /// The files of those records.
     condemned: BTreeSet<String>,
+    /// The tickets with requests in them that the first survey found. Later ones hold rows that came after the erasure.
+    tickets: Option<BTreeSet<String>>,
     /// The partitions that had any of the rows.
     partitions: BTreeSet<Vec<u8>>,
     report: EraseReport,
@@ -88,7 +88,6 @@ pub fn erase(
     scratch: Option<Storage>,
     pool: Option<Rc<dyn Pool>>,
 ) -> Result<EraseReport> {
-    require!(Expressions);
     let EraseSettings { filter, dry_run, matching_only, older_than, wait, memory, timeout, beside_live_writer } =
         settings.parse()?;
     let text = filter.r#where.ok_or_else(|| Error::invalid("`where` must choose the rows").for_setting("where"))?;
@@ -116,6 +115,7 @@ pub fn erase(
         doubted_orphans: BTreeSet::new(),
         owners: BTreeSet::new(),
         condemned: BTreeSet::new(),
+        tickets: None,
         partitions: BTreeSet::new(),
         report: EraseReport { dry_run, ..EraseReport::default() },
     };

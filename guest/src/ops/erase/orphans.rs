@@ -16,6 +16,7 @@ use crate::format::stats::Stats;
 use crate::format::{binary_row, blob, enclosure, index};
 use crate::model::datum::Datum;
 use crate::model::schema::STAGED;
+use crate::table::holds_work;
 use crate::table::read::Opened;
 use crate::table::transaction::records::Expiry;
 use crate::table::transaction::references::References;
@@ -47,6 +48,9 @@ impl Erasure<'_> {
         for branch in self.table.all_branches()? {
             expiring.extend(Expiry::read(&branch)?.into_iter().flat_map(|(_, it)| it.files).map(|(path, _)| path));
         }
+        let found = || survey.objects.values().filter(|it| holds_work(it)).map(|it| it.path.clone()).collect();
+        let tickets = self.tickets.get_or_insert_with(found);
+        survey.leftovers.extend(tickets.iter().filter(|path| survey.objects.contains_key(*path)).cloned());
         for path in survey.objects.keys().filter(|path| !references.contains(path) && !expiring.contains(*path)) {
             match names.kind_of(path) {
                 Kind::Record => survey.leftovers.extend(self.is_spent(names, survey, path).then(|| path.clone())),

@@ -211,3 +211,12 @@ fn version_1_stays_readable() {
     let golden = include_str!("../../../golden/erasures-1.jsonl").trim_end();
     check_golden(golden, Record { files: ["data-1.parquet".to_owned()].into() });
 }
+
+#[test]
+fn the_request_that_a_dead_instance_left_in_its_ticket_goes_too() {
+    let (store, table) = stocked(KEYED);
+    let ticket = "_lakelet/turns/01234567-89ab-8def-a123-456789abcdef_0000000000000001";
+    table.0.storage.replace(ticket, br#"{"version": 1, "body": "old@secret"}"#).unwrap();
+    erase_with(&store, &table, Box::new(|_| false)).0.unwrap();
+    assert_erased(&table, &[r#"1,"a""#, r#"3,"c""#], "a ticket");
+}

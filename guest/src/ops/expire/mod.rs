@@ -16,7 +16,6 @@ use self::retention::Retention;
 use self::snapshots::{expire_snapshots, is_due};
 use super::after_commit::follow;
 use crate::base::error::Result;
-use crate::base::features::require;
 use crate::commit::live_writers::is_refusal;
 use crate::commit::publisher::{Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::{iceberg, overwrite};
@@ -34,7 +33,6 @@ pub fn expire(table: &Table, settings: Settings) -> Result<ExpireReport> {
     let timeout = settings.timeout.map(|Millis(millis)| millis);
     table.main()?.check_no_snapshot_is_lost()?;
     if settings.dry_run {
-        require!(Merge, for_setting("dry-run"));
         return snapshots::preview(table, &retention);
     }
     let is_about_snapshots = settings.keep.is_some() || settings.older_than.is_some() || settings.limit.is_some();

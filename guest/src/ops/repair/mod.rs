@@ -21,7 +21,6 @@ use super::after_commit::follow;
 use super::rescale::awaits_changelog;
 use crate::base::env::{Id, Pool, Storage};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::features::require;
 use crate::commit::publisher::{Attempt, Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::rebase::Rebase;
 use crate::commit::{overwrite, retry_policy, validate};
@@ -55,7 +54,6 @@ pub fn repair(
     scratch: Option<Storage>,
     pool: Option<Rc<dyn Pool>>,
 ) -> Result<RepairReport> {
-    require!(Merge);
     let RepairSettings { dry_run, memory, timeout, beside_live_writer } = settings.parse()?;
     let table = &table.beside_live_writer(beside_live_writer);
     let (workspace, timeout) = (Workspace::new(memory, scratch, pool)?, timeout.map(|Millis(millis)| millis));

@@ -7,7 +7,6 @@ use arrow_row::OwnedRow;
 
 use super::Problems;
 use crate::base::error::Result;
-use crate::base::features::Feature;
 use crate::format::blob::BlobReader;
 use crate::format::manifest::Entry;
 use crate::format::ranged::RangedFile;
@@ -54,7 +53,7 @@ pub(super) fn check_file(table: &Table, entry: &Entry, problems: &mut Problems) 
         problems.compare(path, "size", Some(entry.file.size), object.size);
         readable.file.size = object.size;
     }
-    if Feature::Blob.is_built() && entry.file.holds_blobs() {
+    if entry.file.holds_blobs() {
         for file in RangedFile::open_all(&table.storage, vec![(path.clone(), readable.file.size)])? {
             problems.compare(
                 path,

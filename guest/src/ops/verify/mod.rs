@@ -10,7 +10,6 @@ use lakelet_contract::{Problem, Settings, Verification};
 use self::data_file::check_file;
 use self::keys::{check_hashes, check_uniqueness};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::features::Feature;
 use crate::format::manifest::{Entry, Identity, Manifest};
 use crate::format::paths;
 use crate::format::snapshot::Snapshot;
@@ -84,7 +83,7 @@ pub fn verify(table: &Table, settings: Settings) -> Result<Verification> {
         let faults = problems.unless_damaged("manifest", unmergeable(table, &layout, &head, &live))?;
         faults.iter().flatten().for_each(|(path, error)| problems.add(path, error));
     }
-    if Feature::Merge.is_built() && problems.0.is_empty() {
+    if problems.0.is_empty() {
         let unique = check_uniqueness(table, &layout, &head, &mut problems);
         problems.unless_damaged("manifest", unique)?;
     }

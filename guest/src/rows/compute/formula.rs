@@ -7,8 +7,7 @@ use arrow_array::builder::StringBuilder;
 use arrow_array::{ArrayRef, Date32Array, new_empty_array};
 
 use super::{Rule, syntax};
-use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
+use crate::base::error::Result;
 use crate::model::datum::{Cells, Datum};
 use crate::model::types::{Field, MAX_LENGTH, TypeKind};
 use crate::rows::convert::without_row;
@@ -18,7 +17,7 @@ use crate::rows::expression::{
 
 #[derive(Clone)]
 pub enum Formula {
-    /// The date of a time, or with a format its text. Every build has these, since most partitions are made so.
+    /// The date of a time, or with a format its text. Most partitions are made so, which spares the parser.
     OfTime {
         nanos_in_unit: i128,
         format: Option<String>,
@@ -30,15 +29,8 @@ pub enum Formula {
 pub(super) fn names_in(rule: &Rule) -> Result<Vec<(String, Range<usize>)>> {
     match syntax::of_time(&rule.text) {
         Some(call) => Ok(vec![(call.column, call.span)]),
-        None if Feature::Expressions.is_built() => expression::names_in(&rule.origin(), &rule.text),
-        None => Err(lacking(rule)),
+        None => expression::names_in(&rule.origin(), &rule.text),
     }
-}
-
-fn lacking(rule: &Rule) -> Error {
-    let forms = "`CAST(column AS DATE)` or `strftime(column, 'format')` of a date or a timestamp";
-    let cause = Feature::Expressions.lacking().message;
-    rule.blame(Error::unsupported(format!("`{}` can only be {forms}, since {cause}", rule.origin())))
 }
 
 impl Formula {
@@ -48,9 +40,6 @@ impl Formula {
             && call.format.as_ref().is_none_or(|format| spelled_time(0, format).is_ok())
         {
             return Ok(Self::OfTime { nanos_in_unit: nanos_in_unit_of(&input.data_type.kind), format: call.format });
-        }
-        if !Feature::Expressions.is_built() {
-            return Err(lacking(rule));
         }
         let bound =
             Statement::new(rule.parameters.clone(), now).expression(&rule.origin(), &rule.text, &Columns::of(inputs));

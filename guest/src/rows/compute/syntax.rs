@@ -1,4 +1,4 @@
-//! The little SQL that rules need without a parser, which is too large for edge functions.
+//! The little SQL that rules need without a parser: where each one ends, and the commonest of them.
 
 use std::ops::Range;
 

@@ -45,6 +45,11 @@ pub fn peek_ipc(bytes: &[u8]) -> Result<(SchemaRef, usize)> {
     Stream::parse(bytes).map(|stream| (stream.schema, stream.rows))
 }
 
+/// What the stream's buffers take once they are decompressed.
+pub fn unpacked_ipc_bytes(bytes: &[u8]) -> Result<u64> {
+    Stream::parse(bytes).map(|stream| stream.unpacked)
+}
+
 pub fn write_ipc(schema: &SchemaRef, batches: &[RecordBatch]) -> Result<Vec<u8>> {
     // Room for the headers and each buffer's padding, so that the stream is seldom moved.
     const OVERHEAD_PER_COLUMN: usize = 512;
@@ -66,6 +71,7 @@ fn damaged(cause: impl Display) -> Error {
 struct Stream<'a> {
     schema: SchemaRef,
     rows: usize,
+    unpacked: u64,
     /// The dictionaries and batches, each with the place of its body.
     messages: Vec<(Message<'a>, Range<usize>)>,
 }
@@ -109,7 +115,7 @@ impl<'a> Stream<'a> {
             ensure_input_fits(unpacked.max(rows))?;
             messages.push((message, place));
         }
-        Ok(Self { schema, rows: rows as usize, messages })
+        Ok(Self { schema, rows: rows as usize, unpacked, messages })
     }
 
     /// Reads text as bytes, for a kernel to check. On any doubt it gives nothing, and Arrow judges.

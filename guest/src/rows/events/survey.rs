@@ -8,11 +8,10 @@ use super::debezium::is_unavailable;
 use super::{Change, Declared, Event, Parser, TableName};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_FIELDS;
-use crate::model::types::{Field, MAX_LENGTH, TypeKind, UNTYPED, parse_columns};
+use crate::model::types::{Field, TypeKind, UNTYPED, parse_columns};
 use crate::rows::convert::Names;
 use crate::rows::convert::json::{filled_lines, unquoted};
-
-const TEXT: TypeKind = TypeKind::VarChar(MAX_LENGTH);
+use crate::rows::infer::{TEXT, holding_both, holding_value};
 
 #[derive(Clone, Default)]
 struct Found {
@@ -77,7 +76,7 @@ impl Found {
                 match event.declared(position, &name.0) {
                     Some(declared) => column.declare(declared),
                     None if *json == "null" || is_unavailable(json) => {}
-                    None => column.see(json),
+                    None => column.kind = Some(holding_value(column.kind.take(), json)),
                 }
             }
         }
@@ -138,55 +137,4 @@ impl Seen {
             self.kind = Some(self.kind.as_ref().map_or_else(|| kind.clone(), |was| holding_both(was, kind)));
         }
     }
-
-    fn see(&mut self, json: &str) {
-        let seen = kind_of(json);
-        self.kind = Some(match self.kind.take() {
-            None if seen.is_integer() => TypeKind::BigInt,
-            None => seen,
-            Some(TypeKind::Double) if fits_double(json) => TypeKind::Double,
-            Some(TypeKind::Double) => TEXT,
-            Some(was) if was.is_integer() && seen.is_integer() && seen.digits() > was.digits() => TypeKind::BigInt,
-            Some(was) if was.is_integer() || was == TypeKind::Boolean => holding_both(&was, &seen),
-            // Such a type was declared, and the write judges the value.
-            Some(was) => was,
-        });
-    }
-}
-
-fn holding_both(was: &TypeKind, other: &TypeKind) -> TypeKind {
-    match (was, other) {
-        (TypeKind::Array(was), TypeKind::Array(other)) => {
-            TypeKind::Array(holding_both(&was.kind, &other.kind).nullable().into())
-        }
-        _ if let Some(wider) = was.widened_for(other) => wider,
-        _ if other.widening_to(was).is_some() => was.clone(),
-        _ if other.is_nested() && was.is_nested() => other.clone(),
-        _ => TEXT,
-    }
-}
-
-/// The narrowest type for a JSON value. Arrays and objects stay JSON, as text.
-fn kind_of(json: &str) -> TypeKind {
-    match json.parse::<i128>() {
-        Ok(number) if i8::try_from(number).is_ok() => TypeKind::TinyInt,
-        Ok(number) if i16::try_from(number).is_ok() => TypeKind::SmallInt,
-        Ok(number) if i32::try_from(number).is_ok() => TypeKind::Int,
-        Ok(number) if i64::try_from(number).is_ok() => TypeKind::BigInt,
-        Ok(number) if u64::try_from(number).is_ok() => TypeKind::Decimal { precision: 20, scale: 0 },
-        _ if matches!(json, "true" | "false") => TypeKind::Boolean,
-        _ if fits_double(json) => TypeKind::Double,
-        _ => TEXT,
-    }
-}
-
-/// Whether it is a number of which a double gives back every digit.
-fn fits_double(json: &str) -> bool {
-    let digits = |text: &str| {
-        let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
-        mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
-    };
-    let Some(number) = json.parse::<f64>().ok().filter(|number| number.is_finite()) else { return false };
-    let given = digits(json);
-    given.len() <= 17 && digits(&format!("{number:.*e}", given.len().saturating_sub(1))) == given
 }

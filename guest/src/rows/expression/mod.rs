@@ -15,7 +15,6 @@ mod source;
 mod tree;
 
 #[cfg(test)]
-#[cfg(feature = "expressions")]
 mod tests;
 
 use std::collections::BTreeSet;
@@ -40,7 +39,6 @@ use self::evaluate::{Rows, Values};
 use self::source::Source;
 use self::tree::{Nature, Node, Op, Tree};
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::model::datum::Row;
 use crate::model::types::{Field, TypeKind};
 use crate::rows::convert::{Names, without_row};
@@ -60,13 +58,11 @@ impl Statement {
 
     /// `setting` is the one that holds the text, and is named in errors.
     pub fn expression(&self, setting: &str, text: &str, columns: &Columns) -> Result<Expression> {
-        require!(Expressions, for_setting(setting));
         let source = Source::new(setting, text)?;
         Binder::new(self, columns, &source).finish(&parse::expression(&source)?)
     }
 
     pub fn condition(&self, setting: &str, text: &str, columns: &Columns) -> Result<Condition> {
-        require!(Expressions, for_setting(setting));
         let mut expression = self.expression(setting, text, columns)?;
         let at = expression.tree.at;
         expression.tree = bind::truth(expression.tree).map_err(|error| expression.source.locate(at, error))?;
@@ -75,7 +71,6 @@ impl Statement {
 
     /// Reads `name = expression, ...`, and leaves the names as they are written.
     pub fn definitions(&self, setting: &str, text: &str, columns: &Columns) -> Result<Vec<(String, Expression)>> {
-        require!(Expressions, for_setting(setting));
         let source = Source::new(setting, text)?;
         let bind = |(name, value)| Ok((name, Binder::new(self, columns, &source).finish(&value)?));
         parse::definitions(&source, columns.first_side())?.into_iter().map(bind).collect()
@@ -89,7 +84,6 @@ impl Statement {
         targets: &[Field],
         columns: &Columns,
     ) -> Result<Vec<Assignment>> {
-        require!(Expressions, for_setting(setting));
         let names = Names::of_columns(targets.iter().map(|field| field.name.as_str()));
         let mut all = Vec::<Assignment>::new();
         for text in texts {
@@ -107,7 +101,6 @@ impl Statement {
 
 /// Each name of a column in an expression and its place in the text, in the order of the text.
 pub fn names_in(setting: &str, text: &str) -> Result<Vec<(String, Range<usize>)>> {
-    require!(Expressions, for_setting(setting));
     let source = Source::new(setting, text)?;
     let expr = parse::expression(&source)?;
     let mut names = parse::names(&expr);
@@ -151,7 +144,6 @@ impl Expression {
 
     /// An error that one row causes has that row.
     pub fn evaluate(&self, rows: usize, column: ColumnAt) -> Result<ArrayRef> {
-        require!(Expressions);
         Rows::new(&self.source, column, rows).values(&self.tree)?.spread(rows).map_err(|error| self.locate(error))
     }
 
@@ -167,7 +159,6 @@ pub struct Condition(Expression);
 impl Condition {
     /// True if each of the columns at `places` has a value that one of the rows has there.
     pub fn among(fields: &[Field], places: &[usize], rows: &BTreeSet<Row>) -> Result<Self> {
-        require!(Expressions);
         let term = |(slot, &place): (usize, &usize)| {
             let only = |row: &Row| ValueSet::range(Some(row[slot].clone()), set::successor(&row[slot]));
             let column = Node::tree(Op::Column(place), Vec::new(), fields[place].data_type.kind.clone());
@@ -189,7 +180,6 @@ impl Condition {
 
     /// The rows for which it is true.
     pub fn matches(&self, rows: usize, column: ColumnAt) -> Result<BooleanBuffer> {
-        require!(Expressions);
         Rows::new(&self.0.source, column, rows).matching(&self.0.tree)
     }
 
@@ -213,7 +203,6 @@ pub struct Assignment {
 impl Assignment {
     /// Refuses a type that never fits the column, and a constant that does not.
     pub fn new(expression: Expression, place: usize, field: &Field) -> Result<Self> {
-        require!(Expressions);
         let assignment = Self { place, expression, field: field.clone() };
         let sample = match &assignment.expression.tree.op {
             Op::Constant(value) => value.clone(),
@@ -231,7 +220,6 @@ impl Assignment {
         place: usize,
         field: &Field,
     ) -> Result<Self> {
-        require!(Expressions);
         reads.sort_unstable_by_key(|(place, _)| *place);
         reads.dedup();
         let (columns, kind): (Rc<[usize]>, _) =
@@ -248,7 +236,6 @@ impl Assignment {
 
     /// Values of the column's own type.
     pub fn evaluate(&self, rows: usize, column: ColumnAt) -> Result<ArrayRef> {
-        require!(Expressions);
         self.fit(&self.expression.evaluate(rows, column).map_err(|error| error.in_column(&self.field.name))?)
     }
 

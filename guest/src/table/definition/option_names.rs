@@ -4,7 +4,7 @@ use lakelet_contract::{BACKFILL_DUE, BACKFILL_PREFIX};
 
 use super::option_types::known_names;
 use crate::base::error::{Error, Result, nearest};
-use crate::model::schema::BTREE_COLUMNS;
+use crate::model::schema::{BAD_ROWS, BTREE_COLUMNS, GATHER_COLUMN, UNKNOWN_FIELDS};
 use crate::rows::compute::OPTION_PREFIX;
 use crate::table::transaction::jobs::STOPPED_WRITERS;
 
@@ -24,7 +24,7 @@ const OPEN_PREFIXES: &[&str] = &[
 ];
 
 /// Those that Paimon's own list lacks.
-const FURTHER_OPTIONS: [&str; 8] = [
+const FURTHER_OPTIONS: [&str; 11] = [
     "table.merge-engine",
     "table.merge-engine.versioned.ver-column",
     "table.delete.behavior",
@@ -33,6 +33,9 @@ const FURTHER_OPTIONS: [&str; 8] = [
     BTREE_COLUMNS,
     STOPPED_WRITERS,
     BACKFILL_DUE,
+    UNKNOWN_FIELDS,
+    GATHER_COLUMN,
+    BAD_ROWS,
 ];
 
 /// What follows `fields.<column>.`.

@@ -3,7 +3,7 @@
 use lakelet_contract::{Size, split_list};
 
 use crate::base::error::{Error, Result};
-use crate::model::schema::{Schema, can_index, split_indexed_name};
+use crate::model::schema::{Intake, Schema, can_index, split_indexed_name};
 use crate::model::types::TypeKind;
 
 /// These choose a point in a table's history, which is a matter for each query.
@@ -35,6 +35,7 @@ pub(super) fn check(schema: &Schema) -> Result<()> {
     check_kind_of_table(schema)?;
     check_bounds(schema)?;
     check_named_columns(schema)?;
+    Intake::of(schema)?;
     check_file_indexes(schema)
 }
 

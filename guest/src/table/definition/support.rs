@@ -3,7 +3,6 @@
 use super::computed::check_stored_rules;
 use super::option_names::unknown_warning;
 use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
 use crate::format::{data, iceberg};
 use crate::model::schema::{
     BUILT_FILE_INDEXES, BucketMode, EngineKind, EngineOptions, IN_METASTORE, LEGACY_ORC_INSTANTS, Layout, Schema,
@@ -197,7 +196,7 @@ pub fn warnings(schema: &Schema) -> Vec<String> {
                 .to_owned(),
         );
     }
-    if Feature::Orc.is_built() && schema.has_shifted_instants() {
+    if schema.has_shifted_instants() {
         warnings.push(format!(
             "new files are Parquet, since each JVM shifts the instants in ORC files by its own time zone; \
             if all run in UTC, set `{LEGACY_ORC_INSTANTS}=false`"

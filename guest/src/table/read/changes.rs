@@ -20,7 +20,6 @@ use super::scan::Scan;
 use super::tally::{count_chosen, count_skipped};
 use super::visible_files;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::features::{Feature, require};
 use crate::base::limits::MAX_FOLDER_NAME_BYTES;
 use crate::format::manifest::Entry;
 use crate::format::snapshot::Snapshot;
@@ -89,7 +88,7 @@ impl Changes {
                 .for_setting("from"));
         }
         let wanted = columns.len();
-        let columns = Filter::if_built(&filter).map_or(columns.clone(), |filter| filter.with_its_columns(&columns));
+        let columns = filter.as_ref().map_or(columns.clone(), |filter| filter.with_its_columns(&columns));
         let fields: Vec<_> = columns.iter().map(|&place| layout.fields()[place].clone()).collect();
         if let Some(field) =
             fields[..wanted].iter().find(|field| added_fields().iter().any(|added| added.name == field.name))
@@ -102,7 +101,7 @@ impl Changes {
         let is_value = |place: &usize| !layout.key.contains(place) && !layout.partition.contains(place);
         let keeps_deletes = layout.has_key()
             && projection.merger.rules.producer == Producer::None
-            && Filter::if_built(&filter).is_some_and(|filter| filter.condition.columns().iter().any(is_value));
+            && filter.as_ref().is_some_and(|filter| filter.condition.columns().iter().any(is_value));
         projection.alone = keeps_deletes.then(Default::default);
         Ok(Self {
             projection: projection.into(),
@@ -135,7 +134,7 @@ impl Changes {
                     (chain.next_columns()?, (!self.projection.layout.has_key()).then_some(INSERT))
                 }
                 Some(Part::Merged(scan, kind)) => (scan.next_columns()?, Some(*kind)),
-                Some(Part::Differing(rows, kind)) if Feature::Merge.is_built() => (rows.next_columns()?, Some(*kind)),
+                Some(Part::Differing(rows, kind)) => (rows.next_columns()?, Some(*kind)),
                 _ => {
                     let Some(id) = self.unread.next() else { return Ok(None) };
                     self.projection.table.platform().check_cancelled()?;
@@ -156,7 +155,7 @@ impl Changes {
                 continue;
             };
             self.report.rows_read += columns[0].len() as u64;
-            if let Some(filter) = Filter::if_built(&self.filter) {
+            if let Some(filter) = self.filter.as_ref() {
                 let mut kept = filter.matches(&columns, &self.columns)?;
                 if self.keeps_deletes && kind.is_none() {
                     let kinds = columns[columns.len() - 1].as_primitive::<Int8Type>();
@@ -204,7 +203,7 @@ impl Changes {
             for entry in added {
                 let by_keys = self.keeps_deletes && entry.file.deleted_rows != Some(0);
                 let judge = |filter: &Rc<Filter>| if by_keys { filter.of_keys(&entry) } else { filter.of_file(&entry) };
-                match Filter::if_built(&self.filter).map(judge).transpose()? {
+                match self.filter.as_ref().map(judge).transpose()? {
                     Some(Matches::None) => count_skipped(&mut report.skipped, &entry),
                     _ => files.push(entry),
                 }
@@ -221,7 +220,6 @@ impl Changes {
                 // It has dropped whole partitions, as any overwrite does.
                 Some(_) if layout.has_key() => {}
                 Some(parent) => {
-                    require!(Merge);
                     return self.differences(&[Head(Some(parent)), Head(Some(snapshot))]);
                 }
                 // Only under data evolution can the new rows be told from copies without it.
@@ -263,7 +261,7 @@ impl Changes {
         let side = |head: &Head| {
             let mut files = Vec::new();
             for entry in table.live_files(layout, head, &self.scope)? {
-                let verdict = Filter::if_built(&self.filter).map(|it| it.of_partition(&entry.partition)).transpose()?;
+                let verdict = self.filter.as_ref().map(|it| it.of_partition(&entry.partition)).transpose()?;
                 files.extend((verdict != Some(Matches::None)).then_some(entry));
             }
             visible_files(table, layout, head, files).map(|(files, deletions)| Side { files, deletions })

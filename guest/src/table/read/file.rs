@@ -16,7 +16,6 @@ use super::filter::{Filter, overlap};
 use super::pieces::Slice;
 use super::untyped::forerunner;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::features::Feature;
 use crate::format::data::{Batches, Instants, Request, StoredFile, file_columns, kind_field, sequence_field};
 use crate::format::deletion::Vector;
 use crate::format::manifest::{DataFile, Entry, SOURCE_COMPACT};
@@ -111,7 +110,7 @@ impl Projection {
         // Lineage is counted from a row's position, and a chain must see where a file with repeated keys ends.
         let needs_all = self.layout.tracks_rows() && self.fields.iter().any(|field| field.id >= row_id_field().id)
             || self.layout.has_key() && repeats_keys(&opened.entry);
-        if needs_all || !Feature::Expressions.is_built() {
+        if needs_all {
             return Ok(None);
         }
         let by_values = self.alone.as_ref().is_none_or(|alone| alone.contains(&file.name));
@@ -133,7 +132,7 @@ impl Projection {
 
     /// Of sorted columns that were read from a key table's file.
     pub(super) fn within_slice(&self, columns: Vec<ArrayRef>) -> Result<Vec<ArrayRef>> {
-        match self.slice.as_ref().filter(|_| Feature::Expressions.is_built()) {
+        match self.slice.as_ref() {
             Some(slice) => slice.cut(columns, self.wanted),
             None => Ok(columns),
         }

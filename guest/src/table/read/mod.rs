@@ -49,7 +49,6 @@ use self::output::{Output, bytes_of};
 use self::pooled::{Counts, Pooled, Query, Step};
 use crate::base::env::{Pool, Storage};
 use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
 use crate::format::data::known_zone;
 use crate::format::manifest::Entry;
 use crate::model::schema::{EngineOptions, Layout};
@@ -84,6 +83,7 @@ enum Source {
 }
 
 /// A snapshot, with the schema that its rows are shown in.
+#[derive(Clone)]
 pub struct View {
     pub head: Head,
     pub layout: Layout,
@@ -108,13 +108,18 @@ impl Reader {
         let ScanSettings { point, selection } = settings.parse()?;
         check_readable(&table.schema())?;
         let point = Point::from_settings(point)?;
-        let View { head, layout } = View::chosen(table, &point)?;
+        Self::of_view(table, (View::chosen(table, &point)?, &point), selection, table.platform().now())
+    }
+
+    /// The same arguments give the same rows. `point` chose the view.
+    pub fn of_view(table: &Table, (view, point): (View, &Point), selection: Selection, now: i64) -> Result<Self> {
+        let View { head, layout } = view;
         let (scope, layout, columns) = select(layout, &selection)?;
-        let statement = Statement::new(selection.filter.parameters.clone(), table.platform().now());
+        let statement = Statement::new(selection.filter.parameters.clone(), now);
         let filter = Filter::from_text(table, &layout, &statement, selection.filter.r#where.as_deref())?;
         let mut report = ReadReport { snapshot: head.0.as_ref().map(|snapshot| snapshot.id), ..Default::default() };
         let mut plan = || {
-            if let Some(filter) = Filter::if_built(&filter) {
+            if let Some(filter) = filter.as_ref() {
                 let Plan { files, deletions, skipped } = filter.plan(&head, &scope)?;
                 report.skipped = skipped;
                 tally::count_chosen(&mut report, &files);
@@ -128,7 +133,7 @@ impl Reader {
         let fields = columns.iter().map(|&place| layout.fields()[place].clone()).collect();
         let source = Source::Scan(scan, head.id(), point.tag().map(str::to_owned));
         // Under data evolution, several files hold one row.
-        let may_pool = Feature::Expressions.is_built() && selection.limit.is_none() && !layout.evolves();
+        let may_pool = selection.limit.is_none() && !layout.evolves();
         let query = may_pool.then(|| Query {
             branch: table.branch().to_owned(),
             schema_id: layout.schema.id,
@@ -169,9 +174,7 @@ impl Reader {
 
     /// It has no effect on changes, on a scan with a limit, or once rows have been read.
     pub fn use_pool(&mut self, pool: Rc<dyn Pool>) {
-        if let (Some(query), Source::Scan(scan, ..)) = (self.query.take(), &mut self.source)
-            && Feature::Expressions.is_built()
-        {
+        if let (Some(query), Source::Scan(scan, ..)) = (self.query.take(), &mut self.source) {
             self.pooled = Pooled::new(pool, query, scan).ok();
         }
     }
@@ -216,7 +219,7 @@ impl Reader {
             if !batches.is_empty() {
                 return self.output.encode(batches).map(Some);
             }
-            let pooled = self.pooled.as_mut().filter(|_| Feature::Expressions.is_built());
+            let pooled = self.pooled.as_mut();
             let (Some(pooled), Source::Scan(scan, id, tag)) = (pooled, &mut self.source) else { return Ok(None) };
             let (rows_read, bytes) = (take(&mut scan.rows_read), take(&mut self.source_bytes));
             self.report.rows_read += rows_read;

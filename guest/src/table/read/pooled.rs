@@ -14,7 +14,6 @@ use super::pieces::{Piece, Pieces};
 use super::scan::{Scan, is_crowded};
 use crate::base::env::{Pool, Storage};
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::base::worker::{JobKind, Ticket};
 use crate::model::schema::Layout;
 use crate::rows::expression::Statement;
@@ -132,7 +131,6 @@ fn unpack(mut answer: Vec<u8>) -> Option<(Vec<u8>, Counts)> {
 
 /// A piece as a pool's thread reads it. The answer is empty if it is too large.
 pub fn work(job: &[u8], storage: Storage) -> Result<Vec<u8>> {
-    require!(Expressions);
     let (query, piece, deletions): (Query, Piece, Deletions) = postcard::from_bytes(job).map_err(Error::internal)?;
     let table = Table::open(storage, Settings::default().with("branch", &query.branch))?;
     let layout = Layout { orc_zone: query.orc_zone, ..table.layout_at(query.schema_id)? };

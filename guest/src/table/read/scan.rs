@@ -13,7 +13,6 @@ use super::spans::TableRows;
 use super::spill::{sort_merge_within, total_bytes};
 use crate::base::env::Storage;
 use crate::base::error::Result;
-use crate::base::features::Feature;
 use crate::format::manifest::Entry;
 use crate::format::paths::partition_values;
 use crate::model::schema::{Layout, POSTPONED};
@@ -74,7 +73,7 @@ impl Scan {
         (Piece { files, slice }, deletions): (Piece, Deletions),
         filter: Option<Rc<Filter>>,
     ) -> Result<Self> {
-        let with_filter = Filter::if_built(&filter).map(|filter| filter.with_its_columns(columns));
+        let with_filter = filter.as_ref().map(|filter| filter.with_its_columns(columns));
         let filtered = (with_filter.unwrap_or_else(|| columns.to_vec()), columns.len());
         let columns = &filtered.0[..];
         let (read, places) = if Merger::new(layout)?.folds() {
@@ -84,10 +83,10 @@ impl Scan {
         };
         let mut projection = Projection::new(table, layout, &read, deletions)?;
         // An engine that folds reads every column, but one that is neither given out nor decides may be shifted.
-        if Feature::Orc.is_built() && layout.orc_zone.is_none() && !depends_on_instants(&projection, columns) {
+        if layout.orc_zone.is_none() && !depends_on_instants(&projection, columns) {
             projection.layout.orc_zone = Some("UTC".into());
         }
-        if let Some(filter) = Filter::if_built(&filter).filter(|_| layout.has_key()) {
+        if let Some(filter) = filter.as_ref().filter(|_| layout.has_key()) {
             projection.alone = Some(filter.files_alone(&files)?);
         }
         (projection.filter, projection.slice) = (filter, slice);
@@ -124,7 +123,7 @@ impl Scan {
             };
             if let Some(columns) = columns {
                 let mut columns: Vec<_> = self.places.iter().map(|&place| columns[place].clone()).collect();
-                if let Some(filter) = Filter::if_built(&self.projection.filter) {
+                if let Some(filter) = self.projection.filter.as_ref() {
                     columns = only(&columns, filter.matches(&columns, &self.filtered.0)?)?;
                     columns.truncate(self.filtered.1);
                 }

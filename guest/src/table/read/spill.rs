@@ -13,7 +13,6 @@ use super::chain::{Merge, chains, sort_merge_of_runs, sorted_runs};
 use super::file::Projection;
 use crate::base::env::{Id, ObjectWriter, Storage};
 use crate::base::error::{Error, Result};
-use crate::base::features::is_full_build;
 use crate::format::manifest::Entry;
 use crate::format::tree::batch_of;
 use crate::rows::convert::{read_ipc, write_ipc};
@@ -51,7 +50,7 @@ pub fn sort_merge_within(
     (bytes, room): (u64, u64),
     scratch: Option<&Storage>,
 ) -> Result<Option<Merge>> {
-    let Some(scratch) = scratch.filter(|_| is_full_build()) else { return Ok(None) };
+    let Some(scratch) = scratch else { return Ok(None) };
     let layout = &projection.layout;
     let runs = sorted_runs(layout, files.to_vec())?;
     if total_bytes(&runs) <= room {

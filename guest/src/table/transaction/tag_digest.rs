@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::records;
 use crate::base::env::ObjectInfo;
 use crate::base::error::Result;
-use crate::base::features::is_full_build;
 use crate::table::{FLOORS, Table};
 
 const PATH: &str = "_lakelet/tags";
@@ -34,10 +33,8 @@ pub fn hash(file_name: &str) -> u64 {
 
 impl TagDigest {
     /// `listed` are the tags' files. Gives nothing where no digest is kept, and an empty one if the stored is untrue.
-    #[inline(always)]
     pub fn read(table: &Table, listed: &[ObjectInfo]) -> Result<Option<Self>> {
-        // The small build, which lacks this feature, has no room for digests.
-        if !is_full_build() || listed.len() < FEWEST_TAGS {
+        if listed.len() < FEWEST_TAGS {
             return Ok(None);
         }
         let stored = table.storage.read_one(PATH)?.and_then(|bytes| records::from_json::<Self>(PATH, &bytes).ok());

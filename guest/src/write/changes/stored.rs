@@ -6,7 +6,6 @@ use arrow_array::{ArrayRef, UInt32Array};
 use arrow_select::take::take_arrays;
 
 use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
 use crate::format::manifest::Entry;
 use crate::model::datum::{Cells, Row};
 use crate::model::schema::{BucketMode, Layout};
@@ -74,15 +73,11 @@ impl Stored {
     ) -> Result<()> {
         let (table, key) = (&table.knowing(&layout.schema), key_of(layout)?);
         let columns = [places, &key].concat();
-        let mut scan = if Feature::Expressions.is_built() {
-            let filter = Filter::new(table, layout, Condition::among(layout.fields(), &key, keys)?);
-            let matches = files.iter().map(|entry| filter.of_keys(entry)).collect::<Result<Vec<_>>>()?;
-            let mut matches = matches.into_iter();
-            files.retain(|_| matches.next() != Some(Matches::None));
-            Scan::filtered(&filter, &columns, files, deletions)?
-        } else {
-            Scan::new(table, layout, &columns, files, deletions)?
-        };
+        let filter = Filter::new(table, layout, Condition::among(layout.fields(), &key, keys)?);
+        let matches = files.iter().map(|entry| filter.of_keys(entry)).collect::<Result<Vec<_>>>()?;
+        let mut matches = matches.into_iter();
+        files.retain(|_| matches.next() != Some(Matches::None));
+        let mut scan = Scan::filtered(&filter, &columns, files, deletions)?;
         scan.scratch = Some(runner.scratch.clone());
         while self.bytes <= room
             && let Some(read) = scan.next_columns()?

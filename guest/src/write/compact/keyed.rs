@@ -29,7 +29,9 @@ impl Work<'_> {
         let pick = &self.task.pick;
         let mode = Mode::new(self.rules(), pick);
         let mut lookup = Lookup::new(self)?;
-        let mut data = self.output(self.layout, self.layout.file_options(pick.level)?, pick.level);
+        let mut options = self.layout.file_options(pick.level)?;
+        options.target_rows = options.target_rows.min(pick.most_rows.unwrap_or(u64::MAX));
+        let mut data = self.output(self.layout, options, pick.level);
         let mut changelog = self.output(self.layout, self.layout.changelog_options()?, pick.level);
         let sections = self.sections()?;
         let is_alone = sections.len() == 1;

@@ -7,6 +7,7 @@ mod keyed;
 mod lookup;
 mod pick;
 mod spans;
+mod step;
 mod trial;
 
 #[cfg(test)]
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use dropped::Dropped;
 pub use input_log::InputLog;
 pub use pick::{Pick, Policy, Urgency};
+pub use step::Allowance;
 pub use trial::{may_fail, try_merge, unmergeable};
 
 use crate::base::env::{Id, MemoryStore, Storage};

@@ -37,6 +37,8 @@ pub struct Pick {
     pub is_copy: bool,
     /// The names of the files that are rewritten even if their rows stay the same.
     pub due: BTreeSet<String>,
+    /// The most rows of a new file, if the aim is smaller files.
+    pub most_rows: Option<u64>,
 }
 
 pub struct Policy {
@@ -69,7 +71,7 @@ impl Pick {
     }
 }
 
-fn size(files: &[Entry]) -> u64 {
+pub(super) fn size(files: &[Entry]) -> u64 {
     files.iter().map(|entry| entry.file.size).fold(0, u64::saturating_add)
 }
 
@@ -110,13 +112,19 @@ impl Policy {
         self.rules.needs_lookup || self.rules.producer == Producer::FullCompaction && self.full_after_commits <= Some(1)
     }
 
+    pub(super) fn masks_rows(&self) -> bool {
+        self.rules.deletion_vectors
+    }
+
     /// `files` are all of one bucket, in the manifests' order. A full compaction rewrites those named in `due`.
     pub fn pick(&self, files: &[Entry], deletions: &Deletions, due: BTreeSet<String>) -> Option<Pick> {
-        let is_due = |entry: &Entry| {
-            self.urgency == Urgency::Full && (deletions.masks(&entry.file.name) || due.contains(&entry.file.name))
-        };
+        let is_due = |entry: &Entry| self.is_due(entry, deletions, &due);
         let pick = if self.has_key { self.pick_runs(files, &is_due)? } else { self.pick_small_files(files, &is_due) };
         (!pick.groups.is_empty()).then_some(Pick { small_bytes: self.small_bytes, due, ..pick })
+    }
+
+    pub(super) fn is_due(&self, entry: &Entry, deletions: &Deletions, due: &BTreeSet<String>) -> bool {
+        self.urgency == Urgency::Full && (deletions.masks(&entry.file.name) || due.contains(&entry.file.name))
     }
 
     /// Under data evolution, a group is the files of spans that adjoin, up to about a file's size.
@@ -225,7 +233,11 @@ impl Policy {
         let is_early = total < self.full_under_bytes
             || size(&newer) > self.full_over_new_bytes
             || self.full_after_millis.is_some_and(is_stale);
+        // Steps have brought only the lower keys to the top, which makes it look fresh.
+        let is_half_done = (self.full_after_commits.is_some() || self.full_after_millis.is_some())
+            && newer.iter().any(|entry| entry.file.level > 0 && entry.file.min_sequence <= highest(&top));
         self.full_after_commits.is_some_and(|most| commits >= most)
+            || is_half_done
             || runs.len() > 1 && is_early
             || runs.len() >= self.trigger && is_amplified
     }

@@ -19,7 +19,6 @@ use super::input::Spooled;
 use super::jobs::RowFormat;
 use crate::base::env::Storage;
 use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
 use crate::format::manifest::BucketId;
 use crate::format::{binary_row, bucket};
 use crate::model::datum::Datum;
@@ -90,7 +89,7 @@ pub fn route(
     let bind = |(text, parameters): (String, _)| {
         Statement::new(parameters, job.now).condition("where", &text, &Columns::of(layout.fields()))
     };
-    let within = rules.within.take().filter(|_| Feature::Expressions.is_built()).map(bind).transpose()?;
+    let within = rules.within.take().map(bind).transpose()?;
     let mut converter = converter(layout, rules, &job.path)?.noting_presence(layout.has_key());
     let schema = arrow_schema(&pieces::fields(layout));
     let (mut destinations, mut batches) = (Destinations::default(), Vec::new());

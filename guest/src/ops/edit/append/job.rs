@@ -10,7 +10,6 @@ use super::Context;
 use super::rows::{SpanFiles, vector_of};
 use crate::base::env::Storage;
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::base::worker::{JobKind, Ticket};
 use crate::format::data::StoredFile;
 use crate::format::deletion::Vector;
@@ -83,7 +82,6 @@ struct Job {
 
 /// A job as a pool's thread runs it.
 pub fn work(job: &[u8], storage: Storage, scratch: &Storage) -> Result<Vec<u8>> {
-    require!(Merge);
     let job: Job = postcard::from_bytes(job).map_err(Error::internal)?;
     let table = Table::open(storage, Settings::default().with("branch", &job.branch))?;
     let layout = Layout::new(Schema::parse("a job's schema", &job.schema)?)?;

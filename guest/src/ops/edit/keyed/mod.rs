@@ -197,8 +197,7 @@ impl Run<'_> {
         }
         // Their writer is about to do this too, unless it has died.
         if layout.schema.options.flag("postpone.batch-write-fixed-bucket", true)? {
-            let mut resources =
-                Resources { workspace: workspace.clone(), max_bytes: u64::MAX, timeout: session.timeout };
+            let mut resources = Resources::unbounded(workspace.clone(), session.timeout);
             postponed::place(self.table, (&Scope::partitions_of(layout, waiting)?, None), &mut resources)?;
             self.read_set.make_stale();
         }

@@ -18,7 +18,6 @@ use super::sought::Sought;
 use super::spool::Spool;
 use crate::base::env::{Id, Storage};
 use crate::base::error::{Error, Result};
-use crate::base::features::require;
 use crate::base::limits::MAX_INSTANCE_BUDGET;
 use crate::base::worker::{JobKind, Ticket};
 use crate::model::schema::{EngineOptions, Layout, Schema};
@@ -80,7 +79,6 @@ pub struct Search<'a> {
 
 /// A job as a pool's thread runs it.
 pub fn work(job: &[u8], storage: Storage, scratch: &Storage) -> Result<Vec<u8>> {
-    require!(Merge);
     let job: Job = postcard::from_bytes(job).map_err(Error::internal)?;
     let table = Table::open(storage, Settings::default().with("branch", &job.branch))?;
     let layout = Layout::new(Schema::parse("a job's schema", &job.schema)?)?;

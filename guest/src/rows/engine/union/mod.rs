@@ -14,7 +14,6 @@ use roaring::RoaringBitmap;
 
 use super::script::{ActionFilter, Reducer, Script};
 use crate::base::error::{Error, Result};
-use crate::base::features::Feature;
 
 trait Set: Sized {
     /// As in "a value is not …".
@@ -39,13 +38,12 @@ pub struct Union {
 }
 
 impl Union {
-    /// Gives nothing for a function that this build lacks.
     pub fn named(function: &str) -> Option<Self> {
         match function {
             "rbm32" => Some(Self::of::<RoaringBitmap>()),
-            "rbm64" if Feature::Sketches.is_built() => Some(Self::of::<roaring64::Bitmap>()),
-            "hll_sketch" if Feature::Sketches.is_built() => Some(Self::of::<hll::Sketch>()),
-            "theta_sketch" if Feature::Sketches.is_built() => Some(Self::of::<theta::Sketch>()),
+            "rbm64" => Some(Self::of::<roaring64::Bitmap>()),
+            "hll_sketch" => Some(Self::of::<hll::Sketch>()),
+            "theta_sketch" => Some(Self::of::<theta::Sketch>()),
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! The options that name columns, in their keys or their values.
 
-use crate::model::schema::Options;
+use crate::model::schema::{GATHER_COLUMN, Options};
 
 /// Options whose value is a list of columns.
 const LISTS: &[&str] = &[
@@ -8,6 +8,7 @@ const LISTS: &[&str] = &[
     "changelog-producer.row-deduplicate-ignore-fields",
     "clustering.columns",
     "global-index.btree.columns",
+    GATHER_COLUMN,
     "record-level.time-field",
     "rowkind.field",
     "sequence.field",

@@ -6,7 +6,6 @@ use roaring::RoaringBitmap;
 
 use super::Filter;
 use crate::base::error::Result;
-use crate::base::features::Feature;
 use crate::format::btree::ids_passing;
 use crate::format::file_index::StoredIndexes;
 use crate::format::index::{BTREE, HASH, IndexFile};
@@ -72,9 +71,6 @@ impl Filter {
     /// For each file, nothing unless some index may speak of the condition. It takes two round trips for all.
     pub(super) fn indexes_of(&self, files: &[&Entry]) -> Result<Vec<Option<StoredIndexes>>> {
         let mut found: Vec<_> = files.iter().map(|_| None).collect();
-        if !Feature::FileIndex.is_built() {
-            return Ok(found);
-        }
         let (mut places, mut paths) = (Vec::new(), Vec::new());
         for (place, entry) in files.iter().enumerate().filter(|(_, entry)| self.may_have_index(entry)) {
             let mut beside = paths::entry_files(&self.layout, entry)?.into_iter().skip(1);
@@ -153,7 +149,7 @@ impl Filter {
     pub(super) fn files_without_ids(&self, head: &Head, files: &[Entry]) -> Result<BTreeSet<String>> {
         let action = self.layout.schema.options.text("global-index.column-update-action").unwrap_or_default();
         // Under `IGNORE`, an index outlives the values that it was made of.
-        if !Feature::GlobalIndex.is_built() || !self.layout.evolves() || action.eq_ignore_ascii_case("ignore") {
+        if !self.layout.evolves() || action.eq_ignore_ascii_case("ignore") {
             return Ok(BTreeSet::new());
         }
         let mut index = self.table.index_files(head)?;

@@ -17,7 +17,6 @@ pub use plan::Plan;
 pub(super) use positions::overlap;
 
 use crate::base::error::Result;
-use crate::base::features::{Feature, require};
 use crate::format::bucket;
 use crate::format::manifest::Entry;
 use crate::model::datum::{Datum, column};
@@ -72,14 +71,7 @@ impl Filter {
         text: Option<&str>,
     ) -> Result<Option<Rc<Self>>> {
         let Some(text) = text else { return Ok(None) };
-        require!(Expressions, for_setting("where"));
         Ok(Some(Self::new(table, layout, statement.condition("where", text, &Columns::of(layout.fields()))?)))
-    }
-
-    /// Lets the linker drop what follows from a build without expressions.
-    #[inline(always)]
-    pub fn if_built(filter: &Option<Rc<Self>>) -> Option<&Rc<Self>> {
-        filter.as_ref().filter(|_| Feature::Expressions.is_built())
     }
 
     pub fn of_partition(&self, partition: &[u8]) -> Result<Matches> {

@@ -166,9 +166,7 @@ impl Reader {
                     let is_first = self.rows_before == 0 && self.rows.len() == 0 && !self.seen_array;
                     let is_last = || self.text.ended() && self.text.rest()[length..].trim_start().is_empty();
                     if is_first && (pandas::is_whole_frame(&members) || is_last() && pandas::is_grid(&members)) {
-                        let cause = "this object looks like a whole pandas frame, and not a row; \
-                            save the frame with to_json(orient=\"records\"), or put a single row between [ and ]";
-                        return Err(self.text.error_at(0, cause.to_owned()));
+                        return Err(self.text.error_at(0, lakelet_contract::PANDAS_ADVICE.to_owned()));
                     }
                     let mut keys = members.iter().map(|(key, _)| key.as_ref());
                     let differs =

@@ -20,9 +20,12 @@ pub struct Compact {
     pub sort_by: Option<String>,
     #[command(flatten)]
     pub partitions: Partitions,
-    /// Rewrite at most this much of data files; buckets that do not fit are left for later
+    /// Rewrite at most this much of data files; what does not fit is left for later
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     pub max_bytes: Option<Size>,
+    /// Take one step even if its few files exceed --max-bytes, so that repeated runs finish any bucket
+    #[arg(long, requires = "max_bytes")]
+    pub at_least_a_step: bool,
     #[command(flatten)]
     pub resources: Resources,
     #[command(flatten)]

@@ -17,6 +17,7 @@ pub fn run(args: &Compact, context: &Context) -> Result<Outcome> {
         rewrite: args.rewrite,
         sort_by: args.sort_by.as_deref().map(split_list),
         max_bytes: args.max_bytes,
+        at_least_a_step: args.at_least_a_step,
         partition: args.partitions.settings(),
         memory: args.resources.memory,
         timeout: args.retrying.commit_timeout,
