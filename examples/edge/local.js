@@ -42,7 +42,7 @@ export async function start({ entry, port = 0, ...options } = {}) {
     host: "127.0.0.1",
     cf: false,
     modulesRoot: ROOT,
-    modules: await bundle(entry),
+    modules: options.modules ?? (await bundle(entry)),
     compatibilityDate: settings.compatibility_date,
     r2Buckets: Object.fromEntries(settings.r2_buckets.map((bucket) => [bucket.binding, bucket.bucket_name])),
     inspectorHost: "127.0.0.1",
@@ -59,6 +59,6 @@ export async function start({ entry, port = 0, ...options } = {}) {
 
 /** The environment variables that the worker reads. */
 export function variables() {
-  const isWanted = (name) => ["LAKELET_TOKEN", "WAREHOUSE_URL"].includes(name) || name.startsWith("AWS_");
+  const isWanted = (name) => /^(LAKELET_(TOKENS?|CORS)|WAREHOUSE_URL|AWS_.*)$/.test(name);
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => isWanted(name)));
 }

@@ -4,7 +4,8 @@ import { start, variables } from "./local.js";
 
 const [port = "8787", folder] = process.argv.slice(2);
 
-if (!process.env.LAKELET_TOKEN) console.error("LAKELET_TOKEN is not set, so every request will be refused.");
+if (!process.env.LAKELET_TOKEN && !process.env.LAKELET_TOKENS)
+  console.error("LAKELET_TOKEN is not set, so every request will be refused.");
 try {
   const { url } = await start({ port: Number(port), bindings: variables(), r2Persist: folder });
   console.log(`Listening on ${url}`);

@@ -1,5 +1,7 @@
 // What the package exports in every runtime.
 
+export type { CatalogOptions, RestCatalog } from "./catalog/catalog.js";
+export type { CatalogStorage } from "./catalog/files.js";
 export type { CommitQueue, Receipt } from "./commit-queue.js";
 export type { Committer } from "./committer.js";
 export { type ErrorKind, type ErrorPlace, LakeletError } from "./errors.js";

@@ -1,13 +1,11 @@
+import { Batches } from "./batches.js";
 import { MiB, totalLength } from "./bytes.js";
 import type { Committer } from "./committer.js";
 import { hasKind, invalid, LakeletError } from "./errors.js";
 import type { CommitReport, Mismatch } from "./contract/reports.js";
 import { countRows, type JsonLines, type Rows, slicesOfLines, slicesOfRows } from "./rows.js";
-import { type Sustain, Turns } from "./waiting.js";
+import type { Sustain } from "./waiting.js";
 import type { Writer } from "./writer.js";
-
-const MOST_REQUESTS = 1000;
-const MOST_BYTES = 16 * MiB;
 
 /** What became of a commit's rows afterwards. */
 type AfterCommit = Pick<CommitReport, "visible" | "compaction">;
@@ -44,14 +42,18 @@ class Request {
   ): void {
     this.outcome ??= { snapshot, rows: this.rows, duplicate, visible, compaction, ...(mismatch && { mismatch }) };
   }
-
-  fail(error: unknown): void {
-    this.outcome ??= error as Error;
-  }
 }
 
-const unanswered = (requests: Request[]) => requests.filter(({ outcome }) => !outcome);
 const keysOf = (requests: Request[]) => requests.flatMap(({ key }) => key ?? []);
+
+/** Answers those that wait with a key that the batch has committed. */
+function answerRepeats(batch: Request[], waiting: Request[]): void {
+  const outcomes = new Map(batch.map(({ key, outcome }) => [key, outcome]));
+  for (const request of waiting) {
+    const outcome = request.key === undefined ? undefined : outcomes.get(request.key);
+    if (outcome && !(outcome instanceof Error)) request.succeed(outcome.snapshot, true, outcome);
+  }
+}
 
 /**
  * Lets concurrent requests share commits. Those that arrive during one commit go into the next.
@@ -60,14 +62,14 @@ const keysOf = (requests: Request[]) => requests.flatMap(({ key }) => key ?? [])
 export class CommitQueue implements AsyncDisposable {
   readonly #committer: Committer;
   readonly #newWriter: () => Promise<Writer>;
-  readonly #turns: Turns;
-  #waiting: Request[] = [];
+  readonly #batches: Batches<Receipt, Request>;
 
   /** @internal */
   constructor(committer: Committer, newWriter: () => Promise<Writer>, sustain: Sustain) {
     this.#committer = committer;
     this.#newWriter = newWriter;
-    this.#turns = new Turns(sustain);
+    const attempt = (requests: Request[]) => this.#attempt(requests);
+    this.#batches = new Batches(sustain, { mostBytes: 16 * MiB, attempt, settled: answerRepeats });
   }
 
   /** With a `key`, a repeat within a day has no second effect. */
@@ -81,7 +83,7 @@ export class CommitQueue implements AsyncDisposable {
 
   /** Waits for the requests in the queue. */
   close(): Promise<void> {
-    return this.#turns.run(() => this.#committer.close());
+    return this.#batches.turns.run(() => this.#committer.close());
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -97,59 +99,9 @@ export class CommitQueue implements AsyncDisposable {
     for await (const slice of input) slices.push(slice);
     const request = new Request(slices, key);
     if (!request.rows) return { snapshot: null, rows: 0, duplicate: false, visible: true, compaction: null };
-
-    // Requests take turns to lead, so no commit depends on one that has been answered.
-    let batch: Request[] = [];
-    const lead = async () => {
-      while (!request.outcome) await this.#settle((batch = this.#takeBatch()));
-      return request.outcome;
-    };
-    this.#waiting.push(request);
-    const outcome = await this.#turns.run(lead, () => {
-      const error = new LakeletError("unknown-outcome", "the request that led this commit was ended");
-      for (const member of batch) member.fail(error);
-    });
-    if (outcome instanceof Error) throw outcome;
-    return outcome;
+    return this.#batches.submit(request);
   }
 
-  /** The oldest requests, with no key twice. */
-  #takeBatch(): Request[] {
-    const [batch, keys] = [new Set<Request>(), new Set<string>()];
-    let bytes = 0;
-    for (const request of this.#waiting) {
-      if (request.key !== undefined && keys.has(request.key)) continue;
-      bytes += request.bytes;
-      if (batch.size === MOST_REQUESTS || (batch.size && bytes > MOST_BYTES)) break;
-      batch.add(request);
-      if (request.key !== undefined) keys.add(request.key);
-    }
-    this.#waiting = this.#waiting.filter((request) => !batch.has(request));
-    return [...batch];
-  }
-
-  /** Answers every request of the batch, and those that wait with a key that it has committed. */
-  async #settle(batch: Request[]): Promise<void> {
-    let left = batch;
-    try {
-      while (left.length) left = unanswered(await this.#attempt(left));
-    } catch (error) {
-      // Nothing was committed, and any one of them may be the cause.
-      if (left.length > 1 && hasKind(error, "invalid-input", "sandbox")) {
-        const half = Math.ceil(left.length / 2);
-        for (const some of [left.slice(0, half), left.slice(half)]) await this.#settle(unanswered(some));
-      }
-      for (const request of left) request.fail(error);
-    }
-    const outcomes = new Map(batch.map(({ key, outcome }) => [key, outcome]));
-    for (const request of this.#waiting) {
-      const outcome = request.key === undefined ? undefined : outcomes.get(request.key);
-      if (outcome && !(outcome instanceof Error)) request.succeed(outcome.snapshot, true, outcome);
-    }
-    this.#waiting = unanswered(this.#waiting);
-  }
-
-  /** Answers at least one request, or throws. Gives the order in which to try the others. */
   async #attempt(requests: Request[]): Promise<Request[]> {
     const writer = await this.#newWriter();
     try {
@@ -163,7 +115,7 @@ export class CommitQueue implements AsyncDisposable {
           const row = hasKind(error, "invalid-input") && error.row ? error.row - earlierRows : 0;
           if (!(error instanceof LakeletError) || row < 1) throw error;
           const { column, option, setting } = error;
-          request.fail(invalid(error.reason, { row, column, option, setting }));
+          request.outcome ??= invalid(error.reason, { row, column, option, setting });
           // With the unchecked ones first, many bad requests do not have the good ones written many times.
           return [...requests.slice(index + 1), ...requests.slice(0, index)];
         }

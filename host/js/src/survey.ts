@@ -16,7 +16,7 @@ export function surveyOn(platform: Platform) {
     const args = [concat(slices), settingsOf(options)];
     const session = new Session(platform, memory(), {});
     try {
-      return await reportOf(session.use((generation) => generation.call(undefined, "survey", args)) as Promise<string>);
+      return await reportOf(session.use((generation) => generation.call("tables", "survey", args)) as Promise<string>);
     } finally {
       await session.close();
     }

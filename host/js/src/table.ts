@@ -12,7 +12,9 @@ import type {
   AlterReport,
   BackupReport,
   CommitReport,
+  DeleteReport,
   Description,
+  NewBranch,
   RestoreReport,
   Support,
 } from "./contract/reports.js";
@@ -41,11 +43,13 @@ function checkSnapshot(id: number | bigint): bigint {
 /** A Paimon table, with an instance of the component. Its calls, and those of its handles, take turns. */
 export class Table extends Operations implements AsyncDisposable {
   readonly #handle: Handle<Exported.Table>;
+  readonly #branch: string;
 
   /** @internal */
-  constructor(handle: Handle<Exported.Table>) {
+  constructor(handle: Handle<Exported.Table>, branch = "main") {
     super(handle);
     this.#handle = handle;
+    this.#branch = branch;
   }
 
   /** The size of the component's memory. It does not shrink until the table is closed. */
@@ -155,6 +159,37 @@ export class Table extends Operations implements AsyncDisposable {
     return new CommitQueue(await this.committer(forCommitter), () => this.writer(forWriter), sustain);
   }
 
+  override async createBranch(name: string, options: Options.BranchOptions = {}): Promise<NewBranch> {
+    const { store, grant } = this.#handle.session;
+    if (!store.catalog?.isManaged) return super.createBranch(name, options);
+    const { tag, ...others } = options;
+    if (settingsOf(others).length) throw invalid("a branch's only option is `tag`");
+    if (this.#branch !== "main") throw new LakeletError("unsupported", "branches are made from the main branch only");
+    if (!grant.allows("write")) throw invalid("the table was opened without write access");
+    const found = tag === undefined ? undefined : (await this.tags()).tags.find((known) => known.name === tag);
+    if (tag !== undefined && !found) throw new LakeletError("not-found", `there is no tag \`${tag}\``);
+    const { schema_id } = found ?? (await this.describe());
+    await store.catalog.createBranch(name, tag);
+    return { name, snapshot: found?.snapshot ?? null, schema_id };
+  }
+
+  /** A catalog leaves the files that only this branch needed for `clean`. */
+  override async deleteBranch(name: string): Promise<DeleteReport> {
+    const { store, grant } = this.#handle.session;
+    if (!store.catalog?.isManaged) return super.deleteBranch(name);
+    if (!grant.allows("delete")) throw invalid("the table was opened without delete access");
+    await store.catalog.deleteBranch(name);
+    return { name, files: 0, bytes: 0 };
+  }
+
+  /**
+   * Fails if its store holds a file that is not the table's.
+   * @internal
+   */
+  async checkOwnsFolder(): Promise<void> {
+    await this.#handle.call("purge", settingsOf({ dryRun: true }));
+  }
+
   /** Waits for the calls under way and the last hint, and frees the instance. Open transactions are left for `clean`. */
   close(): Promise<void> {
     return this.#handle.session.close();
@@ -204,9 +239,13 @@ function columnsOf(schema: unknown): Exported.Columns {
   throw invalid('`schema` must be a list of columns, such as "id INT, v STRING"');
 }
 
-async function begin(session: Session, make: (generation: Generation) => Promise<unknown>): Promise<Table> {
+async function begin(
+  session: Session,
+  branch: string | undefined,
+  make: (generation: Generation) => Promise<unknown>,
+): Promise<Table> {
   try {
-    const table = new Table(await new Handle<Exported.Table>(session, "table", make).opened());
+    const table = new Table(await new Handle<Exported.Table>(session, "table", make).opened(), branch);
     // A damaged table must still open, to be verified.
     const description = session.wantsWarnings ? await table.describe().catch(() => undefined) : undefined;
     session.warn(description?.warnings ?? []);
@@ -220,7 +259,7 @@ async function begin(session: Session, make: (generation: Generation) => Promise
 
 export function tablesOn(platform: Platform): Tables {
   const open = (session: Session, generation: Generation, branch?: string) =>
-    generation.call(undefined, "open", [
+    generation.call("Table", "open", [
       session.lendTable(generation),
       settingsOf({ branch, location: session.store.url }),
     ]);
@@ -229,8 +268,8 @@ export function tablesOn(platform: Platform): Tables {
       const [columns, settings] = [columnsOf(schema), settingsOf({ ...definition, location: store.url })];
       const session = new Session(platform, store, options);
       let isFirst = true;
-      return begin(session, async (generation) => {
-        const create = () => generation.call(undefined, "create", [session.lendTable(generation), columns, settings]);
+      return begin(session, definition.branch, async (generation) => {
+        const create = () => generation.call("Table", "create", [session.lendTable(generation), columns, settings]);
         if (isFirst) return create().finally(() => (isFirst = false));
         // After a trap. A deferred table may not be stored yet.
         return open(session, generation, definition.branch).catch((error: unknown) => {
@@ -242,7 +281,7 @@ export function tablesOn(platform: Platform): Tables {
 
     async openTable(store, { branch, ...options } = {}) {
       const session = new Session(platform, store, options);
-      return begin(session, (generation) => open(session, generation, branch));
+      return begin(session, branch, (generation) => open(session, generation, branch));
     },
   };
 }

@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { describe, it } from "node:test";
 
-import { local, s3 } from "lakelet";
+import { createTable, local, s3 } from "lakelet";
 
 const BYTES = new Uint8Array([1]);
 
@@ -38,6 +39,24 @@ describe("a local store", () => {
     };
     await Promise.all(stores.map(churn));
     assert.deepEqual(readdirSync(folder), []);
+  });
+
+  it("syncs no folder on Windows, where that fails", async (t) => {
+    const [folder, probe] = [folderFor(t), await open(import.meta.filename)];
+    const synced = [];
+    t.mock.method(Object.getPrototypeOf(probe), "sync", async function () {
+      synced.push((await this.stat()).isDirectory() ? "folder" : "file");
+    });
+    await probe.close();
+    const real = process.platform;
+    t.after(() => Object.defineProperty(process, "platform", { value: real }));
+    const kindsSyncedOn = async (platform) => {
+      Object.defineProperty(process, "platform", { value: platform });
+      await (await createTable(local(join(folder, platform)), { schema: "id INT" })).close();
+      return new Set(synced.splice(0));
+    };
+    assert.deepEqual(await kindsSyncedOn("linux"), new Set(["file", "folder"]));
+    assert.deepEqual(await kindsSyncedOn("win32"), new Set(["file"]));
   });
 
   it("lists in pages", async (t) => {

@@ -5,6 +5,7 @@ export type Form = "value" | "names" | "repeated" | "partitions" | "parameters" 
 /** Each option's key in the pairs, and the form of its value. */
 export const KEYS = new Map<string, readonly [string, Form]>([
   ["asOf", ["as-of", "value"]],
+  ["atLeastAStep", ["at-least-a-step", "value"]],
   ["besideLiveWriter", ["beside-live-writer", "value"]],
   ["branch", ["branch", "value"]],
   ["buckets", ["buckets", "value"]],

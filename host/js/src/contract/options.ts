@@ -352,8 +352,13 @@ export interface CompactOptions {
   rewrite?: boolean;
   /** Rewrites all of an append table's files in the order of these columns. */
   sortBy?: readonly string[];
-  /** The most bytes of data files to read. Buckets that do not fit are left for later. */
+  /**
+   * The most bytes of data files to read. Of a bucket that does not fit, a step that does is taken, and the rest is
+   * left for later.
+   */
   maxBytes?: Size;
+  /** Takes one step even if its few files exceed `max-bytes`, so that repeated calls finish any bucket. */
+  atLeastAStep?: boolean;
   /** The partitions to compact. The default is all of them. */
   partition?: Partitions;
   /** The memory for rows, over all threads. The default is 512 MiB, and 32 MiB in workerd. */

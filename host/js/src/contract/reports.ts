@@ -18,10 +18,7 @@ export interface Description {
   snapshot: SnapshotInfo | null;
   /** What the table's owner should know, such as a misspelt option. */
   warnings: string[];
-  /**
-   * What SQL's statements mean on the table. It is absent if the table's options of merging are faulty, and in a
-   * build without the feature `merge`.
-   */
+  /** What SQL's statements mean on the table. It is absent if the table's options of merging are faulty. */
   row_rules?: RowRules;
 }
 
@@ -77,7 +74,7 @@ export interface Support {
   read: boolean;
   /** Whether it can write to the table. */
   write: boolean;
-  /** The optional parts that this build has, such as `orc` and `merge`. */
+  /** The parts that this build has, such as `orc` and `merge`. */
   features: string[];
   /** What keeps it from reading or writing. */
   obstacles: Obstacle[];

@@ -58,6 +58,8 @@ export class Folder {
 
   /** Makes names durable. That takes every folder on the way, since whoever made one may not have synced it yet. */
   async syncAbove(files: string[]): Promise<void> {
+    // Windows cannot sync a folder, and keeps names in its file system's journal.
+    if (process.platform === "win32") return;
     const folders = new Set(files.flatMap((file) => this.#above(file)));
     for (const folder of folders) {
       try {

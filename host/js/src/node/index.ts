@@ -1,8 +1,11 @@
+import { restCatalogOn } from "../catalog/catalog.js";
 import { surveyOn } from "../survey.js";
 import { tablesOn } from "../table.js";
+import { local } from "./local.js";
 import { platform } from "./platform.js";
 
 export * from "../api.js";
-export { local } from "./local.js";
+export { local };
 export const { createTable, openTable } = tablesOn(platform);
+export const restCatalog = restCatalogOn(platform, local);
 export const survey = surveyOn(platform);

@@ -97,7 +97,8 @@ class LocalStore implements Store {
       const bytes = new Uint8Array(Math.max(0, Math.min(length, size - offset)));
       for (let done = 0; done < bytes.length;) {
         const { bytesRead } = await file.read(bytes, done, bytes.length - done, offset + done);
-        if (!bytesRead) throw new Error("it shrank while it was read");
+        // Java's catalogs write a hint in place, and readers cope with part of one.
+        if (!bytesRead) return bytes.subarray(0, done);
         done += bytesRead;
       }
       return bytes;

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { MessageChannel, Worker } from "node:worker_threads";
 
-import { files } from "../../generated/blocking/modules.js";
+import { files } from "../../generated/blocking/files.js";
 import { MiB } from "../bytes.js";
 import { messageOf } from "../errors.js";
 import type { Answer, HostLink, HostRequest, Instance, Platform } from "../sandbox/protocol.js";

@@ -49,6 +49,10 @@ export class Grant {
     if (action === "replace" && !isReplaceable(path)) deny(`${path} may not be replaced`);
   }
 
+  allows(access: Access): boolean {
+    return this.access.includes(access);
+  }
+
   checkListing(folder: string): void {
     if (folder) this.check("read", folder);
     else this.#require("read", "the table");
@@ -56,7 +60,7 @@ export class Grant {
 
   /** For an object that this table has put, or one that it could replace anyway. */
   noteWritten(path: string): void {
-    if (!this.access.includes("delete")) this.#own.add(path);
+    if (!this.allows("delete")) this.#own.add(path);
   }
 
   noteDeleted(paths: string[]): void {
@@ -64,6 +68,6 @@ export class Grant {
   }
 
   #require(needed: Access, what: string): void {
-    if (!this.access.includes(needed)) deny(`cannot ${needed} ${what}: the table was opened without ${needed} access`);
+    if (!this.allows(needed)) deny(`cannot ${needed} ${what}: the table was opened without ${needed} access`);
   }
 }

@@ -22,7 +22,11 @@ export async function startGuest(
   const maximum = Math.min(Math.floor(memoryLimit / PAGE_BYTES), MOST_PAGES);
   const memory = new WebAssembly.Memory({ initial: initialPages, maximum });
   const imports = importsFor(host);
-  const { tables, _util: control } = (await bindings(
+  const {
+    tables,
+    service,
+    _util: control,
+  } = (await bindings(
     (name) => modules[name] as WebAssembly.Module,
     imports as unknown as ImportObject,
     (module, given) => WebAssembly.instantiate(module, { ...(given as WebAssembly.Imports), host: { memory } }),
@@ -30,6 +34,8 @@ export async function startGuest(
 
   // Holding them keeps jco's finalizers from entering the instance in the middle of another call.
   const resources = new Map<number, Methods>();
+  const owners = { tables, service, Table: tables.Table, Endpoint: service.Endpoint };
+  const kinds = [tables.Table, tables.Writer, tables.Committer, tables.Ingester, tables.Reader, service.Endpoint];
   let made = 0;
 
   function lowered(arg: unknown): unknown {
@@ -38,17 +44,17 @@ export async function startGuest(
   }
 
   function lifted(value: unknown): unknown {
-    if (!Object.values(tables).some((kind) => value instanceof kind)) return value;
+    if (!kinds.some((kind) => value instanceof kind)) return value;
     resources.set(++made, value as Methods);
     return { resource: made };
   }
 
   async function perform({ on, method, args }: Call): Promise<Answer> {
     try {
-      const target = (on ? resources.get(on.resource) : method === "survey" ? tables : tables.Table) as Methods;
+      const target = (typeof on === "string" ? owners[on] : resources.get(on.resource)) as Methods;
       const action = target[method === "drop" ? Symbol.dispose : method];
       if (!action) throw new Error(`the component has no function ${method}`);
-      if (on && method === "drop") resources.delete(on.resource);
+      if (typeof on !== "string" && method === "drop") resources.delete(on.resource);
       return { value: lifted(await action.apply(target, args.map(lowered))) };
     } catch (thrown) {
       // The bindings throw the component's own errors as plain records.

@@ -11,7 +11,7 @@ interface Hint {
   notBefore: number;
 }
 
-/** Writes `LATEST` behind the commits' backs. Readers cope with a hint that is stale or missing. */
+/** Writes `LATEST`, and what confirms a ledger's copy, behind the commits' backs. Readers cope with the loss of either. */
 export class Hints {
   readonly #hints = new Map<string, Hint>();
   readonly #pending = new Set<Promise<void>>();
@@ -26,13 +26,22 @@ export class Hints {
     const hint = this.#hints.get(path) ?? { newest: bytes, notBefore: 0 };
     hint.newest = bytes;
     this.#hints.set(path, hint);
-    const forget = () => this.#pending.delete(task);
-    const task: Promise<void> = this.sustain(this.#write(path, hint, bytes).finally(forget), forget);
-    this.#pending.add(task);
+    this.#start(path, hint);
+  }
+
+  /** For a path that gets no later value. */
+  offerOnce(path: string, bytes: Uint8Array): void {
+    this.#start(path, { newest: bytes, notBefore: 0 });
   }
 
   async settle(): Promise<void> {
     await Promise.all(this.#pending);
+  }
+
+  #start(path: string, hint: Hint): void {
+    const forget = () => this.#pending.delete(task);
+    const task: Promise<void> = this.sustain(this.#write(path, hint, hint.newest).finally(forget), forget);
+    this.#pending.add(task);
   }
 
   async #write(path: string, hint: Hint, bytes: Uint8Array): Promise<void> {

@@ -1,7 +1,7 @@
 import { StoreRefusal } from "../stores/store.js";
 import { sleep } from "../waiting.js";
 import { topFolder } from "./grant.js";
-import type { Failure, Loan, ReadRequest, Result } from "./protocol.js";
+import type { Failure, Loan, ReadRequest, Result, Settings } from "./protocol.js";
 import { failureOf, resultOf, type Storage } from "./storage.js";
 import type { Upload } from "./writes.js";
 
@@ -74,9 +74,13 @@ export class Host {
     return this.#use(loan, (storage) => storage.flush());
   }
 
-  publish(loan: number, path: string, bytes: Uint8Array) {
+  publish(loan: number, path: string, bytes: Uint8Array, context: Settings) {
     this.#holdings.triedToCommit ||= topFolder(path) === "snapshot";
-    return this.#use(loan, (storage) => storage.publish(path, bytes));
+    return this.#use(loan, (storage) => storage.publish(path, bytes, context));
+  }
+
+  latestSnapshot(loan: number, branch: string) {
+    return this.#use(loan, (storage) => storage.latestSnapshot(branch));
   }
 
   replace(loan: number, path: string, bytes: Uint8Array) {

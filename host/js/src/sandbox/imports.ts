@@ -1,6 +1,6 @@
 // The component's imports in the shape that jco's bindings expect. Each hands its call to the host.
 
-import type { Failure, HostLink, ReadRequest, Result } from "./protocol.js";
+import type { Failure, HostLink, ReadRequest, Result, Settings } from "./protocol.js";
 
 /** The most that one call of `getRandomValues` gives. */
 const RANDOM_BYTES = 65_536;
@@ -22,10 +22,10 @@ export function importsFor(host: HostLink) {
     list = (folder: string, next: string | undefined) => host("list", this.loan, folder, next);
     put = (path: string, bytes: Uint8Array) => host("put", this.loan, path, bytes);
     flush = () => host("flush", this.loan);
-    publish = (path: string, bytes: Uint8Array) => host("publish", this.loan, path, bytes);
+    publish = (path: string, bytes: Uint8Array, context: Settings) => host("publish", this.loan, path, bytes, context);
     replace = (path: string, bytes: Uint8Array) => host("replace", this.loan, path, bytes);
     delete = (paths: string[]) => host("delete", this.loan, paths);
-    latestSnapshot = () => ({ tag: "unmanaged" });
+    latestSnapshot = (branch: string) => host("latestSnapshot", this.loan, branch);
     [Symbol.dispose] = () => host("dropStore", this.loan);
 
     upload(path: string) {

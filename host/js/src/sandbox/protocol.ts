@@ -5,11 +5,12 @@ import type { Sustain } from "../waiting.js";
 import type { Host } from "./host.js";
 
 export type * as Exported from "../../generated/blocking/interfaces/exports/lakelet-paimon-tables.js";
+export type * as Service from "../../generated/blocking/interfaces/exports/lakelet-paimon-service.js";
 export type {
+  CatalogAnswer,
   Failure,
   ObjectInfo,
   Page,
-  PublishOutcome,
   ReadRequest,
   Result,
 } from "../../generated/blocking/interfaces/lakelet-paimon-storage.js";
@@ -26,8 +27,8 @@ export interface Loan {
 }
 
 export interface Call {
-  /** Absent for `survey`, and for a static function of `table`. */
-  on: Resource | undefined;
+  /** A resource, or else the interface or the class that has the function. */
+  on: Resource | "tables" | "Table" | "service" | "Endpoint";
   /** `drop` drops the resource. */
   method: string;
   args: unknown[];

@@ -1,8 +1,7 @@
 import { equal } from "../bytes.js";
 import { messageOf } from "../errors.js";
-import { type Store, StoreRefusal, temporaryName } from "../stores/store.js";
+import { type PublishOutcome, type Store, StoreRefusal, temporaryName } from "../stores/store.js";
 import { sleep, Turns } from "../waiting.js";
-import type { PublishOutcome } from "./protocol.js";
 
 /** With the pauses between them, these take three to six seconds. */
 const TRIES = 8;
@@ -16,10 +15,27 @@ export function isFinal(error: unknown): boolean {
   return error instanceof StoreRefusal && error.kind !== "busy";
 }
 
+export async function retrying<T>(
+  attempt: () => Promise<T>,
+  mayPass = (error: unknown) => !isFinal(error),
+): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!mayPass(error) || tries === TRIES) throw error;
+    }
+    await backOff(tries);
+  }
+}
+
 /** Sends a store's requests, a few at a time, and tries them again. */
 export class Requests {
   readonly #connections: Turns;
   #isProven: boolean;
+  #hasProbed = false;
+  /** The objects that tests of the store have left. The next publish removes them, or else `clean`. */
+  readonly #probes: string[] = [];
 
   constructor(
     readonly store: Store,
@@ -31,14 +47,9 @@ export class Requests {
 
   /** For a request that is safe to repeat. */
   async send<T>(verb: string, path: string, request: (store: Store) => Promise<T>): Promise<T> {
-    for (let tries = 1; ; tries++) {
-      try {
-        return await this.#connections.run(() => request(this.store));
-      } catch (error) {
-        if (isFinal(error) || tries === TRIES) throw this.failure(verb, path, error);
-      }
-      await backOff(tries);
-    }
+    return retrying(() => this.#connections.run(() => request(this.store))).catch((error: unknown) => {
+      throw this.failure(verb, path, error);
+    });
   }
 
   /** Creates an object under a new name, and settles every doubt by itself. */
@@ -60,14 +71,15 @@ export class Requests {
   /** Fails only if every try was refused. The component settles the first doubt by reading back. */
   async publish(path: string, bytes: Uint8Array): Promise<PublishOutcome> {
     if (!this.#isProven) await this.#probe();
-    return this.send("write", path, async (store) => {
+    const removal = this.#removeProbes();
+    return this.send<PublishOutcome>("write", path, async (store) => {
       try {
         return (await store.create(path, bytes)) ? "created" : "exists";
       } catch (error) {
         if (error instanceof StoreRefusal) throw error;
         return "unknown";
       }
-    });
+    }).finally(() => removal);
   }
 
   failure(verb: string, path: string, error: unknown): StoreRefusal {
@@ -75,19 +87,31 @@ export class Requests {
     return new StoreRefusal(kind, `cannot ${verb} ${this.store.location}/${path}: ${messageOf(error)}`);
   }
 
+  /** Gives the test of the store if none has begun, so that it can run beside the writes before a publish. */
+  earlyProbe(): (() => Promise<void>) | undefined {
+    if (this.#isProven || this.#hasProbed || this.store.catalog?.isManaged) return undefined;
+    this.#hasProbed = true;
+    // The publish tests again, and then says why it fails.
+    return () => this.#probe().catch(() => undefined);
+  }
+
   /** Some stores that speak S3 ignore the condition in silence. So create one object twice, and see that refused. */
   async #probe(): Promise<void> {
-    const [path, nothing] = [`manifest/${temporaryName("probe")}`, new Uint8Array()];
-    await this.put(path, nothing);
-    // More than once, since a cleaner may have removed the object.
-    for (let tries = 0; tries < 3 && !this.#isProven; tries++) {
-      this.#isProven = !(await this.send("write", path, (store) => store.create(path, nothing)));
-    }
-    // If it stays, `clean` removes it.
-    await this.send("delete", path, (store) => store.delete([path])).catch(() => undefined);
+    const path = `manifest/${temporaryName("probe")}`;
+    const create = () => this.send("write", path, (store) => store.create(path, new Uint8Array()));
+    const [first, second] = await Promise.all([create(), create()]);
+    // Once more, since a cleaner may have removed the object.
+    this.#isProven = !(first && second && (await create()));
+    this.#probes.push(path);
     if (this.#isProven) return;
+    await this.#removeProbes();
     const cause =
       "the store ignores conditional puts (If-None-Match), without which one commit could overwrite another";
     throw new StoreRefusal("denied", `cannot write to ${this.store.location}: ${cause}`);
+  }
+
+  async #removeProbes(): Promise<void> {
+    const paths = this.#probes.splice(0);
+    if (paths.length) await this.send("delete", "manifest", (store) => store.delete(paths)).catch(() => undefined);
   }
 }

@@ -5,13 +5,13 @@ import { type Access, Grant } from "./grant.js";
 import { LEAST_MEMORY } from "./guest.js";
 import { Hints } from "./hints.js";
 import { Holdings, Host, type Observers } from "./host.js";
-import type { HostLink, Instance, Loan, Platform, Resource } from "./protocol.js";
+import type { Call, HostLink, Instance, Loan, Platform } from "./protocol.js";
 import { Requests } from "./requests.js";
 import { Storage } from "./storage.js";
 import { Writes } from "./writes.js";
 
 export interface TableOptions extends Observers {
-  /** The most bytes of memory that the component may have. The default is 4 GiB in Node and 96 MiB in workerd. */
+  /** The most bytes of memory that the component may have. The default is 4 GiB, and less in workerd and browsers. */
   memoryLimit?: number | undefined;
   /** The default is all three. Without `delete`, only what this table has uploaded may be removed. */
   access?: readonly Access[] | undefined;
@@ -53,7 +53,7 @@ export class Generation {
     return this.#holdings.lend(new Storage(new Requests(store, this.platform.connections), grant, writes, hints));
   }
 
-  async call(on: Resource | undefined, method: string, args: unknown[]): Promise<unknown> {
+  async call(on: Call["on"], method: string, args: unknown[]): Promise<unknown> {
     if (!this.#instance) throw new LakeletError("sandbox", "the component was stopped");
     this.#holdings.triedToCommit = false;
     const answer = await this.#instance.call({ on, method, args });
@@ -105,7 +105,7 @@ export class Generation {
 /** A table's use of the component. Calls take turns, and the one after a trap gets a new instance. */
 export class Session {
   readonly #turns: Turns;
-  readonly #grant: Grant;
+  readonly grant: Grant;
   readonly #hints: Hints;
   readonly memoryLimit: number;
   #generation: Generation | undefined;
@@ -116,7 +116,8 @@ export class Session {
     readonly store: Store,
     private readonly options: TableOptions,
   ) {
-    if (!(store as Store | undefined)?.create) throw invalid("a table needs a store, such as s3(url, settings)");
+    if (!(store as Store | undefined)?.create)
+      throw invalid("a table needs a store, such as local(path) or s3(url, settings)");
     const unknown = Object.keys(options).find(
       (key) => !["memoryLimit", "access", "signal", "onProgress", "onWarning"].includes(key),
     );
@@ -124,7 +125,7 @@ export class Session {
     this.memoryLimit = options.memoryLimit ?? platform.memoryLimit;
     if (!(this.memoryLimit >= LEAST_MEMORY)) throw invalid(`memoryLimit must be at least ${LEAST_MEMORY} bytes`);
     this.#turns = new Turns(platform.sustain);
-    this.#grant = new Grant("table", options.access);
+    this.grant = new Grant("table", options.access);
     this.#hints = new Hints(store, platform.sustain);
   }
 
@@ -142,7 +143,7 @@ export class Session {
   }
 
   lendTable(generation: Generation): Loan {
-    return generation.lend(this.store, this.#grant, this.#hints);
+    return generation.lend(this.store, this.grant, this.#hints);
   }
 
   /** Runs work with the instance to itself. */

@@ -1,8 +1,8 @@
 import { messageOf } from "../errors.js";
-import { type ObjectInfo as StoredInfo, StoreRefusal } from "../stores/store.js";
+import { type ObjectInfo as StoredInfo, type PublishOutcome, StoreRefusal } from "../stores/store.js";
 import { type Grant, isHint, topFolder } from "./grant.js";
 import type { Hints } from "./hints.js";
-import type { Failure, ObjectInfo, Page, PublishOutcome, ReadRequest, Result } from "./protocol.js";
+import type { CatalogAnswer, Failure, ObjectInfo, Page, ReadRequest, Result, Settings } from "./protocol.js";
 import type { Requests } from "./requests.js";
 import { Upload, type Writes } from "./writes.js";
 
@@ -65,7 +65,11 @@ export class Storage {
       this.grant.noteWritten(path);
     };
     // The component reads scratch space without a flush.
-    await (this.grant.role === "scratch" ? write() : this.writes.start(bytes.length, write));
+    if (this.grant.role === "scratch") return write();
+    // Manifest lists are written just before a publish.
+    const probe = path.startsWith("manifest/manifest-list-") && this.requests.earlyProbe();
+    if (probe) await this.writes.start(0, probe);
+    await this.writes.start(bytes.length, write);
   }
 
   upload(path: string): Upload {
@@ -79,15 +83,27 @@ export class Storage {
     return this.writes.flush();
   }
 
-  async publish(path: string, bytes: Uint8Array): Promise<PublishOutcome> {
+  async publish(path: string, bytes: Uint8Array, context: Settings): Promise<PublishOutcome> {
     this.grant.check("publish", path);
-    return this.requests.publish(path, bytes);
+    const outcome = await this.requests.store.catalog?.publish(path, bytes, Object.fromEntries(context));
+    return outcome ?? this.requests.publish(path, bytes);
+  }
+
+  async latestSnapshot(branch: string): Promise<CatalogAnswer> {
+    const { catalog } = this.requests.store;
+    if (!catalog?.isManaged) return { tag: "unmanaged" };
+    const snapshot = await catalog.latestSnapshot(branch);
+    return snapshot ? { tag: "snapshot", val: snapshot } : { tag: "empty" };
   }
 
   async replace(path: string, bytes: Uint8Array): Promise<void> {
     this.grant.check("replace", path);
     if (this.hints && isHint(path)) {
       this.hints.offer(path, bytes);
+      return;
+    }
+    if (this.hints && path.startsWith("_lakelet/ledgers/")) {
+      this.hints.offerOnce(path, bytes);
       return;
     }
     await this.requests.send("write", path, (store) => store.replace(path, bytes));

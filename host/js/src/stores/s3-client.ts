@@ -3,7 +3,7 @@ import { XMLParser } from "fast-xml-parser";
 
 import { invalid, messageOf } from "../errors.js";
 import { encryptionHeaders, endpointOf, refuseUnread, type S3Settings } from "./s3-settings.js";
-import { StoreRefusal } from "./store.js";
+import { neverConnected, StoreRefusal } from "./store.js";
 
 export interface S3Request {
   method: "GET" | "HEAD" | "PUT" | "POST" | "DELETE";
@@ -34,7 +34,6 @@ export interface S3Answer {
 }
 
 const TIMEOUT_MILLIS = 90_000;
-const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
 
 export function documentOf({ body }: S3Answer): S3Document {
   const options = { parseTagValue: false, trimValues: false, htmlEntities: true };
@@ -107,7 +106,7 @@ export class S3Client {
     } catch (error) {
       const cause = (error as { cause?: { code?: string } }).cause;
       const message = messageOf(cause ?? error) || String(cause?.code);
-      throw NEVER_CONNECTED.includes(cause?.code ?? "") ? new StoreRefusal("busy", message) : new Error(message);
+      throw neverConnected(error) ? new StoreRefusal("busy", message) : new Error(message);
     }
     if (answer.status >= 300 && !isExpected?.(answer)) throw this.errorOf(answer);
     return answer;

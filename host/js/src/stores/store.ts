@@ -32,6 +32,23 @@ export interface Parts {
   abort(): Promise<void>;
 }
 
+export type PublishOutcome = "created" | "exists" | "unknown";
+
+/** What a catalog does for one table. `wit/storage.wit` says what each call owes. */
+export interface CatalogTable {
+  /** Whether it knows the newest snapshot, and makes the branches. */
+  readonly isManaged: boolean;
+  /** Gives `undefined` for an object that is created in the store as usual. */
+  publish(
+    path: string,
+    bytes: Uint8Array,
+    context: Record<string, string | undefined>,
+  ): Promise<PublishOutcome | undefined>;
+  latestSnapshot(branch: string): Promise<Uint8Array | undefined>;
+  createBranch(branch: string, tag: string | undefined): Promise<void>;
+  deleteBranch(branch: string): Promise<void>;
+}
+
 /**
  * The objects of one table. Paths are relative to it, and literal.
  *
@@ -46,6 +63,8 @@ export interface Store {
   readonly url?: string | undefined;
   /** Has the host test, before it first publishes, that `create` does not overwrite. */
   readonly needsProbe?: boolean;
+  /** @internal */
+  readonly catalog?: CatalogTable;
   /** Gives `undefined` only if the store says that there is no such object. A range is never empty. */
   get(path: string, range?: ByteRange): Promise<Uint8Array | undefined>;
   head(path: string): Promise<ObjectInfo | undefined>;
@@ -71,6 +90,12 @@ export class StoreRefusal extends Error {
   ) {
     super(message);
   }
+}
+
+/** Whether `fetch` failed before it had sent anything. Only Node tells. */
+export function neverConnected(error: unknown): boolean {
+  const code = (error as { cause?: { code?: string } }).cause?.code;
+  return ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"].includes(code ?? "");
 }
 
 export function staysInside(path: string): boolean {

@@ -1,6 +1,7 @@
 // The requests of an isolate share 128 MB. A write takes about four times its body, so the bodies are rationed.
 
-import { HttpError } from "./http.js";
+import { sleep } from "../waiting.js";
+import { Refusal } from "./refusal.js";
 
 const SHARED_BYTES = 20 << 20;
 /** Small requests have room of their own, so that large ones and slow scans cannot lock them out. */
@@ -36,11 +37,9 @@ export class Allowance {
     for (let waited = 0; Allowance.#taken() + bytes > room; waited += POLL_MILLIS) {
       // One that holds much already must not wait: all the others might be waiting for it.
       if (this.#bytes > SHARED_BYTES / 8 || waited >= PATIENCE_MILLIS) {
-        throw new HttpError(503, "busy", "too many large requests at once; nothing was written", {
-          "retry-after": "1",
-        });
+        throw new Refusal(503, "busy", "too many large requests at once; nothing was written");
       }
-      await scheduler.wait(POLL_MILLIS);
+      await sleep(POLL_MILLIS);
     }
     this.#bytes += bytes;
   }
