@@ -17,7 +17,7 @@ WORKSPACE := --release --workspace --locked
 NATIVE := lakelet-contract lakelet-guest lakelet-kernels lakelet-simulator lakelet-fuzz
 CHECKED := --profile checked --locked $(NATIVE:%=--package %)
 # Only the benchmark needs a native release build of the guest, which takes minutes.
-HOSTS := $(WORKSPACE) $(NATIVE:%=--exclude %) --exclude lakelet-edge
+HOSTS := $(WORKSPACE) $(NATIVE:%=--exclude %)
 # The second is not in Cargo.toml, since builds with fewer features would trip it.
 LINTS := -D warnings -D unused-crate-dependencies
 WASM_CLIPPY = bash -c 'source scripts/wasm-toolchain && cargo clippy "$$@"' clippy \
@@ -26,7 +26,7 @@ WASM_CLIPPY = bash -c 'source scripts/wasm-toolchain && cargo clippy "$$@"' clip
 .PHONY: build component precompiled demo test test-rust test-examples test-e2e test-cases test-tools \
 	lint lint-rust lint-python bench bench-upserts simulate rust
 .PHONY: dependencies dist test-install fuzz wheel plugins header lint-header bench-plugins
-.PHONY: vortex-component test-vortex js edge edge-component test-js lint-js bench-edge node
+.PHONY: vortex-component test-vortex js edge http browser test-http test-js lint-js bench-edge node
 .PHONY: check-programs host-tests fuzzer rogue-component
 .PHONY: check contract simulator quick quick-plugins try
 .NOTPARALLEL:
@@ -74,7 +74,7 @@ plugins: precompiled
 wheel: plugins
 	tests/run python -m harness.python_package
 
-dist: wheel js
+dist: wheel js http
 	scripts/dist
 
 CBINDGEN = "$$(tests/run python tests/harness/tools.py cbindgen)/bin/cbindgen" --quiet \
@@ -87,8 +87,10 @@ header:
 contract: rust
 	LAKELET_RECORD=1 cargo test --profile checked --locked --package lakelet-contract
 
-edge-component: rust
-	scripts/build-component lakelet-edge target/lakelet-edge.wasm --config .cargo/edge.toml
+http: component
+	scripts/build-component lakelet-s3 target/lakelet-s3.wasm
+	scripts/build-component lakelet-http-front target/tmp/lakelet-http-front.wasm
+	scripts/compose-http
 
 rogue-component: rust
 	scripts/build-component rogue-guest target/tmp/rogue-guest.wasm
@@ -96,7 +98,7 @@ rogue-component: rust
 vortex-component: rust
 	LAKELET_PROFILE=component-vortex scripts/build-component lakelet-guest target/lakelet-vortex.wasm --features vortex
 
-js: component edge-component node_modules/.package-lock.json
+js: component node_modules/.package-lock.json
 	npm run --silent --workspace lakelet build
 
 node_modules/.package-lock.json: package-lock.json | node
@@ -104,6 +106,9 @@ node_modules/.package-lock.json: package-lock.json | node
 
 edge: js
 	exec node examples/edge/serve.js "$(PORT)" "$(R2_FOLDER)"
+
+browser: js
+	exec npx --no vite examples/browser --port "$(PORT)"
 
 demo: build
 	examples/demo/run
@@ -132,8 +137,12 @@ test-examples: build
 	target/release/examples/orders
 
 # Tests often wait for a server, so one more process than cores keeps those busy.
-test-e2e: build js plugins simulator host-tests fuzzer
+test-e2e: build js http plugins simulator host-tests fuzzer
 	tests/run pytest --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 4 --dist loadgroup tests/e2e tests/conformance
+
+# The HTTP service alone, under the `wasmtime` command and in workerd.
+test-http: build js http
+	tests/run pytest tests/conformance/test_service.py tests/e2e/test_service.py
 
 test-install: dist
 	tests/run pytest tests/install
@@ -164,11 +173,12 @@ lint-rust: component
 		{ echo "Install the linters: rustup component add rustfmt clippy" >&2; exit 1; }
 	cargo fmt --all --check
 	cargo clippy $(WORKSPACE) --all-targets -- $(LINTS)
-	$(WASM_CLIPPY) --package lakelet-guest --package rogue-guest --profile component -- $(LINTS)
+	$(WASM_CLIPPY) --package lakelet-guest --package rogue-guest --package lakelet-s3 --package lakelet-http-front \
+		--profile component -- $(LINTS)
 
 BENCH_FLAGS = --scale $(SCALE) $(if $(REPEATS),--repeats $(REPEATS))
 
-bench: plugins
+bench: plugins js http
 	cargo build $(WORKSPACE) --bin native-write --examples
 	tests/run python -m bench $(BENCH_FLAGS) $(if $(ONLY),--only $(ONLY))
 

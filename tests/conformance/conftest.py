@@ -23,6 +23,12 @@ LIBRARIES = [
     "workerd-r2",
     "workerd-s3",
     "workerd-memory",
+    "deno-local",
+    "deno-s3",
+    "bun-local",
+    "bun-s3",
+    pytest.param("chromium-opfs", marks=pytest.mark.xdist_group("chromium")),
+    pytest.param("chromium-s3", marks=pytest.mark.xdist_group("chromium")),
 ]
 DATABASES = ["duckdb-local", "duckdb-s3", "sqlite-local", "sqlite-s3"]
 PLUGINS = {"c": CSubject, "duckdb": DuckDbSubject, "sqlite": SqliteSubject}
@@ -41,7 +47,9 @@ def pytest_generate_tests(metafunc):
 def subject(request, lakelet):
     """A place for a table."""
     host, store = request.param.split("-")
-    warehouse = request.getfixturevalue("disk" if store in ("local", "memory", "r2") else store)
+    warehouse = request.getfixturevalue(
+        "disk" if store in ("local", "memory", "r2", "opfs") else store
+    )
     table = warehouse.table("t")
     if host == "rust":
         return RustSubject(lakelet, table)

@@ -24,7 +24,16 @@ def unit_tests():
 
 
 @pytest.mark.parametrize(
-    "subject", ["node-local", "node-s3", "node-memory", "workerd-r2", "workerd-s3"], indirect=True
+    "subject",
+    [
+        *("node-local", "node-s3", "node-memory", "workerd-r2", "workerd-s3"),
+        *("deno-local", "deno-s3", "bun-local", "bun-s3"),
+        *(
+            pytest.param(name, marks=pytest.mark.xdist_group("chromium"))
+            for name in ["chromium-opfs", "chromium-s3"]
+        ),
+    ],
+    indirect=True,
 )
 def test_a_javascript_store_keeps_the_contract(subject):
     assert "race" in subject.call("check_store")

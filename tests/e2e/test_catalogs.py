@@ -10,7 +10,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from harness.catalogs import TOKEN, Catalog, CatalogJava, CatalogLakelet, Servers, json_reply
+from harness.catalogs import TOKEN, Catalog, CatalogJava, CatalogLakelet, json_reply
 from harness.command import Lakelet, create_flags
 from harness.databases import connect_duckdb, connect_sqlite, duckdb_literal
 from harness.jobs import Job
@@ -30,19 +30,13 @@ rest = pytest.mark.parametrize("catalog", ["rest"], indirect=True)
 hive = pytest.mark.parametrize("catalog", ["hive"], indirect=True)
 
 
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with closing(Servers(tmp_path_factory.mktemp("catalogs"))) as running:
-        yield running
-
-
 @pytest.fixture
-def catalog(request, servers, disk, tmp_path):
+def catalog(request, catalog_servers, disk, tmp_path):
     """It has an empty database."""
     if request.param == "filesystem":
         found = Catalog({"warehouse": disk.root}, disk)
     else:
-        found = getattr(servers, request.param)()
+        found = getattr(catalog_servers, request.param)()
     CatalogLakelet(tmp_path, found).run("database", "create", found.database)
     return found
 
@@ -53,8 +47,8 @@ def lakelet(catalog, tmp_path):
 
 
 @pytest.fixture
-def java(servers, catalog):
-    return CatalogJava(servers, catalog)
+def java(catalog_servers, catalog):
+    return CatalogJava(catalog_servers, catalog)
 
 
 @pytest.fixture
@@ -326,14 +320,14 @@ def test_vended_credentials_are_used_and_renewed(catalog, table, proxy, s3, tmp_
 
 
 @hive
-def test_hive_holds_the_entry_that_java_would_make(catalog, servers, lakelet, java):
+def test_hive_holds_the_entry_that_java_would_make(catalog, catalog_servers, lakelet, java):
     columns = "id INT, p STRING, d DECIMAL(9, 2), c CHAR(3), t TIMESTAMP(3), b BYTES, "
     columns += "r ROW<x ARRAY<BIGINT>, m MAP<STRING, DOUBLE>>"
     definition = Definition(columns, "id,p", "p", {"bucket": 2})
     ours, theirs = catalog.table("ours"), catalog.table("theirs")
 
     def entry(table):
-        text = json.dumps(servers.ask("entry", table)).replace(table.name, "name")
+        text = json.dumps(catalog_servers.ask("entry", table)).replace(table.name, "name")
         found = json.loads(text)
         counted = re.compile("transient_lastDdlTime|numFiles|totalSize")
         found["properties"] = {k: v for k, v in found["properties"].items() if not counted.match(k)}
@@ -348,46 +342,50 @@ def test_hive_holds_the_entry_that_java_would_make(catalog, servers, lakelet, ja
 
 
 @hive
-def test_a_change_that_the_metastore_refuses_changes_nothing(table, servers, lakelet):
-    before = servers.ask("entry", table)["columns"], table.objects()
+def test_a_change_that_the_metastore_refuses_changes_nothing(table, catalog_servers, lakelet):
+    before = catalog_servers.ask("entry", table)["columns"], table.objects()
     error = lakelet.error("alter", table, "add-column", "n INT AFTER id")
     assert "incompatible" in error["message"]
-    assert (servers.ask("entry", table)["columns"], table.objects()) == before
+    assert (catalog_servers.ask("entry", table)["columns"], table.objects()) == before
 
 
 @hive
-def test_a_commit_waits_for_the_lock_that_java_holds(table, servers, lakelet, java):
+def test_a_commit_waits_for_the_lock_that_java_holds(table, catalog_servers, lakelet, java):
     rows = lakelet.input(table, labelled("a"))
     with ThreadPoolExecutor(1) as pool, java.locking(table):
         hasty = lakelet.with_options({"lock-acquire-timeout": "200ms"})
         assert "lock-acquire-timeout" in hasty.error("write", table, rows)["message"]
         assert list(table.objects()) == ["schema/schema-0"]
         patient = pool.submit(lakelet.json, "write", table, rows)
-        while servers.ask("locks", table) != ["ACQUIRED", "WAITING"]:
+        while catalog_servers.ask("locks", table) != ["ACQUIRED", "WAITING"]:
             assert not patient.done()
         assert table.snapshot_ids() == []
-    assert (patient.result()["snapshot"], servers.ask("locks", table)) == (1, [])
+    assert (patient.result()["snapshot"], catalog_servers.ask("locks", table)) == (1, [])
 
 
 @hive
 @pytest.mark.parametrize("call", ["lock", "unlock", "create_table"])
-def test_a_lost_reply_of_the_metastore_leaves_no_lock(catalog, servers, lakelet, java, call):
+def test_a_lost_reply_of_the_metastore_leaves_no_lock(
+    catalog, catalog_servers, lakelet, java, call
+):
     table = catalog.table()
-    servers.ask("lose-reply", table, call=call)
+    catalog_servers.ask("lose-reply", table, call=call)
     lakelet.create(table, KEYED)
     lakelet.write(table, labelled("a"))
-    assert servers.ask("lose-reply", table, call=None) is None
-    assert (java.rows(table), servers.ask("locks", table)) == (labelled("a"), [])
+    assert catalog_servers.ask("lose-reply", table, call=None) is None
+    assert (java.rows(table), catalog_servers.ask("locks", table)) == (labelled("a"), [])
 
 
 @hive
 @pytest.mark.parametrize(
     "properties", [{}, {"transactional": "true", "transactional_properties": "insert_only"}]
 )
-def test_hives_own_tables_and_external_files_are_left_alone(catalog, servers, lakelet, properties):
+def test_hives_own_tables_and_external_files_are_left_alone(
+    catalog, catalog_servers, lakelet, properties
+):
     external = lakelet.with_options({"table.type": "external"})
     external.create(catalog.table(), KEYED)
-    servers.ask("create-text-table", catalog.table("text"), properties=properties)
+    catalog_servers.ask("create-text-table", catalog.table("text"), properties=properties)
     assert lakelet.json("table", "list", catalog.database)["tables"] == ["t"]
     assert lakelet.error("table", "drop", catalog.table("text"))["kind"] == "unsupported"
     assert "text" in lakelet.error("database", "drop", catalog.database, "--cascade")["message"]

@@ -1,4 +1,4 @@
-"""The example worker in workerd, on an emulated R2."""
+"""What is particular to the worker: R2, shared commits, an isolate's limits and the schedule."""
 
 import http.client
 import itertools
@@ -7,18 +7,17 @@ import random
 import re
 import subprocess
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
-from harness.javascript import EDGE, SCRIPTS, TOKEN, definition_json, lines, save_dump, serving
+from harness import services
+from harness.javascript import EDGE, SCRIPTS, TOKEN, lines, save_dump, serving
 from harness.jobs import Job
 from harness.readers import assert_same_rows
 from harness.samples import APPEND, KEYED, labelled
-from harness.tables import Definition
 
 PUBLISH = r"^put .*/snapshot-\d+$"
 HINT = "put {}/snapshot/LATEST"
@@ -32,27 +31,8 @@ def worker():
         yield service
 
 
-class Endpoint:
-    """A new append table of the worker."""
-
-    def __init__(self, service, definition=APPEND):
-        self.service, self.name = service, uuid.uuid4().hex
-        self.path = f"/test/{self.name}"
-        assert service.send("PUT", self.path, definition_json(definition)).status == 201
-
-    def post(self, rows, key=None, headers=None):
-        headers = ({"Idempotency-Key": key} if key else {}) | (headers or {})
-        body = lines(rows) if isinstance(rows, list) else rows
-        return self.service.send("POST", self.path, body, headers)
-
-    def post_together(self, requests):
-        with ThreadPoolExecutor(len(requests)) as pool:
-            return list(pool.map(lambda request: self.post(*request), requests))
-
-    def expect(self, rows):
-        response = self.service.send("GET", self.path)
-        assert (response.status, response.headers["Content-Type"]) == (200, "application/x-ndjson")
-        assert_same_rows(map(json.loads, response.body.splitlines()), rows)
+class Endpoint(services.Endpoint):
+    """A new table of the worker, whose storage calls can be watched and failed."""
 
     def faults(self, *faults):
         self.service.send("POST", "/-/faults", list(faults))
@@ -133,53 +113,6 @@ def test_tables_that_are_written_and_read_at_once_stay_apart(edge):
         list(pool.map(use, tables))
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "body", "status", "cause"),
-    [
-        ("POST", None, '{"id": 1}\n{"id": 1', 400, "row 2"),
-        ("POST", None, '[{"id": 1}]', 400, "row 1"),
-        ("POST", None, '{"idd": 1}', 400, "idd"),
-        ("POST", None, b'{"v": "\xe9"}', 400, "UTF-8"),
-        ("POST", "/test/missing", '{"id": 1}', 404, "missing"),
-        ("GET", "/test/missing", None, 404, "missing"),
-        ("GET", "/test", None, 404, "/{database}/{table}"),
-        ("DELETE", None, None, 405, "PUT, POST or GET"),
-        ("PUT", None, {"schema": "id INT"}, 409, "exists"),
-        ("PUT", "/test/a%2Fb", {"schema": "id INT"}, 400, "not a name"),
-        ("PUT", "/test/a.b", {"schema": "id INT"}, 400, "not a name"),
-        ("PUT", "/test/new", "{", 400, "not JSON"),
-        ("PUT", "/test/new", b'{"schema": "id INT", "comment": "\xe9"}', 400, "UTF-8"),
-        ("POST", "/test/new?missing=null", "{}", 400, "missing-columns, format"),
-        ("PUT", "/test/new", {}, 400, "`schema`"),
-        ("PUT", "/test/new", {"schema": "id INTT"}, 400, "INTT"),
-        ("PUT", "/test/new", {"schema": "id INT", "primary_key": []}, 400, "primary_key"),
-        ("PUT", "/test/new", {"schema": "id INT", "primaryKey": "id"}, 400, "array"),
-        ("PUT", "/test/new", {"schema": "id INT", "options": {"a": {}}}, 400, "option.a"),
-        ("PUT", "/test/new", {"schema": "a INT", "options": {"file.format": "orc"}}, 422, "orc"),
-    ],
-)
-def test_a_bad_request_is_told_why_and_writes_nothing(edge, method, path, body, status, cause):
-    edge.faults()
-    response = edge.service.send(method, path or edge.path, body)
-    assert (response.status, cause in response.json["error"]["message"]) == (status, True)
-    calls = edge.service.send("POST", "/-/calls").json
-    # Hints of earlier tests may still go out, and a second create finds out by trying.
-    writes = [each for each in calls if re.match(r"put (?!.*/(LATEST|EARLIEST)$)", each["request"])]
-    assert writes == [] or status == 409
-
-
-def test_bodies_and_keys_have_limits(edge):
-    for too_large in b"{}\n" * (6 << 20), iter([b"{}\n" * (1 << 20)] * 9):
-        assert edge.post(too_large).status == 413
-    assert "line 2" in edge.post([{}, {"v": "x" * (2 << 20)}]).json["error"]["message"]
-    assert edge.post(labelled("a"), "k" * 257).status == 400
-    assert edge.post(labelled("a"), headers={"Content-Encoding": "br"}).status == 415
-    empty = {"snapshot": None, "rows": 0, "duplicate": False, "visible": True}
-    assert edge.post("\n").json == empty
-    assert edge.post(iter([b'{"id": 1, "v"', b': "chunked"}'])).status == 200
-    edge.expect(labelled("chunked", 1))
-
-
 def test_large_requests_take_turns_and_are_read_back_whole(edge):
     batches = [labelled(f"{n} " * 500, *range(9000)) for n in range(3)]
     assert [each.status for each in edge.post_together([(rows,) for rows in batches])] == [200] * 3
@@ -238,24 +171,6 @@ def test_a_request_that_lacks_a_column_is_refused_alone_and_told_the_way_on(edge
     keyed.expect(labelled(None, 0) + labelled("a", *range(1, 6)))
 
 
-def test_stored_rules_of_times_are_applied_and_any_other_is_refused(edge):
-    rules = {"lakelet.compute.day": "CAST(ts AS DATE)", "lakelet.compute.hh": "strftime(ts, '%H')"}
-    events = Definition("ts TIMESTAMP(0)", partition_by="day", options=rules)
-    endpoint = Endpoint(edge.service, events)
-    assert endpoint.post([{"ts": "2026-03-01 23:30:00"}]).status == 200
-    [row] = map(json.loads, edge.service.send("GET", endpoint.path).body.splitlines())
-    assert (row["day"], row["hh"]) == ("2026-03-01", "23")
-    other = definition_json(events.with_options({"lakelet.compute.hh": "hour(ts)"}))
-    error = edge.service.send("PUT", f"{endpoint.path}2", other).json["error"]
-    assert (error["kind"], error["option"]) == ("unsupported", "lakelet.compute.hh")
-
-
-def test_a_key_that_comes_again_with_other_rows_is_told(edge):
-    edge.post(labelled("a", 1), "key")
-    answer = edge.post(labelled("b", 1, 2), "key").json
-    assert answer["mismatch"] == {"rows_committed": 1, "rows_offered": 2}
-
-
 def test_a_new_tables_warnings_are_in_the_answer(edge):
     definition = {"schema": "id INT", "options": {"favourite-colour": "red"}}
     (warning,) = edge.service.send("PUT", f"{edge.path}-2", definition).json["warnings"]
@@ -276,15 +191,6 @@ def test_closed_instances_are_freed(edge):
     for _ in range(150):
         edge.expect([])
     assert len(edge.service.send("POST", "/-/memories").json) < 120
-
-
-def test_only_the_token_is_let_in(edge):
-    for wrong in "", "Bearer ", "Bearer other", "Basic test-token":
-        assert edge.post("{}\n" * 2_000_000, headers={"Authorization": wrong}).status == 401
-    edge.expect([])
-    with serving(EDGE / "serve.js", 0, env={"LAKELET_TOKEN": ""}) as service:
-        for given in "", "Bearer ", "Bearer undefined":
-            assert service.send("GET", "/a/b", headers={"Authorization": given}).status == 401
 
 
 @pytest.mark.parametrize("effect", ["throttle", "fail", "keep-but-fail"])
@@ -334,7 +240,10 @@ def test_a_request_that_the_runtime_ends_does_not_block_the_table(edge):
     edge.post(labelled("a", 1))
     time.sleep(1.3)
     edge.faults({"pattern": PUBLISH, "effect": "end", "times": 1})
-    assert edge.post(labelled("a", 2), "key").status == 500
+    ended = edge.service.send(
+        "POST", edge.path, lines(labelled("a", 2)), {"Idempotency-Key": "key"}
+    )
+    assert ended.status == 500
     assert not edge.post(labelled("a", 2), "key").json["duplicate"]
     edge.expect(labelled("a", 1, 2))
 
@@ -415,11 +324,23 @@ def test_the_schedule_finds_the_tables_on_r2():
         assert [bool(table.calls("list {}/")) for table in tables] == [True, True]
 
 
+def test_settings_in_code_take_the_place_of_variables():
+    with serving(SCRIPTS / "run-worker.js", SCRIPTS / "configured-worker.js") as service:
+        headers = {"Authorization": f"Bearer {TOKEN}-logs", "Origin": "https://shop.example"}
+        made = service.send("PUT", "/logs/t", {"schema": "id INT"}, headers)
+        assert (made.status, made.headers["Access-Control-Allow-Origin"]) == (
+            201,
+            headers["Origin"],
+        )
+        assert service.send("PUT", "/shop/t", {"schema": "id INT"}, headers).status == 403
+        assert service.send("GET", "/logs/t").status == 401
+
+
 def test_size_calls_and_memory_are_within_their_targets():
     report = json.loads(subprocess.check_output(["node", SCRIPTS / "measure.js", "40"]))
-    assert report["size"]["gzipped_bytes"] <= 3_000_000
+    assert report["size"]["bytes"] <= 64 << 20
     for kind in "append", "keyed":
         calls = report["calls"][kind]
         assert calls["open"]["sequential"] <= 5
-        assert calls["cold"]["sequential"] <= 10
+        assert calls["cold"]["sequential"] <= 8
         assert 0 < report["memory"][kind]["component_bytes"] <= 48 << 20

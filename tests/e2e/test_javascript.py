@@ -1,18 +1,23 @@
 """The JavaScript host beside the Rust one, and on a store that fails."""
 
 import json
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
+from harness import tools
+from harness.command import PATIENCE_SECONDS
 from harness.hosts import HostError, JavaScriptSubject
-from harness.javascript import EDGE, SCRIPTS, definition_json, lines, serving
+from harness.javascript import EDGE, QUIET, SCRIPTS, command_of, definition_json, lines, serving
 from harness.proxy import PUBLISH, Reply, keep_but_answer, meanwhile, refuse
 from harness.samples import APPEND, KEYED, labelled
 from harness.tools import ROOT
 
 ROUNDS = 8
+RUNTIMES = ["node", "deno", "bun"]
 
 
 def upserts(name, number):
@@ -20,9 +25,12 @@ def upserts(name, number):
     return [labelled(f"{name} {n}", 0, 10 + n, 100 * number + n) for n in range(ROUNDS)]
 
 
-def upsert_from_node(table, batches):
+def upsert_from(runtime, table, batches):
+    settings = json.dumps(table.warehouse.environment)
     output = subprocess.run(
-        ["node", SCRIPTS / "upsert.js", str(table), json.dumps(table.warehouse.environment)],
+        [*command_of(runtime), SCRIPTS / "upsert.js", str(table), settings],
+        env=os.environ | QUIET,
+        timeout=PATIENCE_SECONDS,
         input=json.dumps(batches),
         stdout=subprocess.PIPE,
         text=True,
@@ -48,7 +56,7 @@ def expect_commit_order(readers, table, writers):
 
 def both_hosts(lakelet, table):
     return {
-        "node": lambda batches: upsert_from_node(table, batches),
+        "node": lambda batches: upsert_from("node", table, batches),
         "command": lambda batches: [lakelet.write(table, rows)["snapshot"] for rows in batches],
     }
 
@@ -70,8 +78,23 @@ def test_node_and_the_command_upsert_into_one_folder(lakelet, readers, table):
     expect_commit_order(readers, table, writers | {f"{n} too": w for n, w in writers.items()})
 
 
-def test_the_node_example_runs(readers, table):
-    subprocess.run(["node", ROOT / "examples/node/orders.js", str(table)], check=True)
+def test_node_deno_and_bun_share_a_folder_and_end_with_their_tables_open(lakelet, readers, table):
+    lakelet.create(table, KEYED)
+    writers = {name: partial(upsert_from, name, table) for name in RUNTIMES}
+    expect_commit_order(readers, table, writers)
+
+
+@pytest.mark.xdist_group("chromium")
+def test_a_visitor_uses_the_browser_example():
+    example = ["node", SCRIPTS / "browser/example.js", tools.chromium()]
+    done = subprocess.run(example, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_the_node_example_runs(readers, table, runtime):
+    example = [*command_of(runtime), ROOT / "examples/node/orders.js", str(table)]
+    subprocess.run(example, env=os.environ | QUIET, timeout=PATIENCE_SECONDS, check=True)
     rows = [{"id": 1, "status": "paid", "total": "19.99"}]
     readers.expect(table, [*rows, {"id": 3, "status": "new", "total": "120.50"}])
 

@@ -1,11 +1,10 @@
 """Under `metastore.partitioned-table`, a catalog lists the partitions that Java would give it."""
 
 import json
-from contextlib import closing
 
 import pytest
 
-from harness.catalogs import CatalogJava, CatalogLakelet, Servers
+from harness.catalogs import CatalogJava, CatalogLakelet
 from harness.command import Lakelet
 from harness.readers import assert_same_rows
 from harness.samples import labelled
@@ -17,16 +16,10 @@ OPTION = "metastore.partitioned-table"
 LISTED = Definition("id INT, v STRING", partition_by="v", options={OPTION: True})
 
 
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with closing(Servers(tmp_path_factory.mktemp("catalogs"))) as running:
-        yield running
-
-
 @pytest.fixture
-def catalog(request, servers):
+def catalog(request, catalog_servers):
     kind, options = getattr(request, "param", ("hive", {}))
-    return getattr(servers, kind)().with_options(options)
+    return getattr(catalog_servers, kind)().with_options(options)
 
 
 @pytest.fixture
@@ -37,8 +30,8 @@ def lakelet(catalog, tmp_path):
 
 
 @pytest.fixture
-def java(servers, catalog):
-    return CatalogJava(servers, catalog)
+def java(catalog_servers, catalog):
+    return CatalogJava(catalog_servers, catalog)
 
 
 @pytest.fixture
@@ -47,8 +40,8 @@ def table(catalog):
 
 
 @pytest.fixture
-def listed(servers, table):
-    return lambda: sorted(each["values"][0] for each in servers.ask("partitions", table))
+def listed(catalog_servers, table):
+    return lambda: sorted(each["values"][0] for each in catalog_servers.ask("partitions", table))
 
 
 @pytest.mark.parametrize(
@@ -60,7 +53,7 @@ def listed(servers, table):
     ],
     indirect=["catalog"],
 )
-def test_hive_holds_what_java_would_enter(catalog, servers, lakelet, java, options):
+def test_hive_holds_what_java_would_enter(catalog, catalog_servers, lakelet, java, options):
     definition = Definition("day DATE, id INT, shop STRING", "id,shop,day", "shop,day", options)
     rows = [{"day": "2024-05-14", "id": 1, "shop": shop} for shop in ("plain", "a/b=c 50%", "")]
     ours, theirs = catalog.table("ours"), catalog.table("theirs")
@@ -70,8 +63,12 @@ def test_hive_holds_what_java_would_enter(catalog, servers, lakelet, java, optio
         writer.write(table, rows[1:])
 
     def seen(table):
-        entry = servers.ask("entry", table)
-        found = [entry["columns"], entry["partition_keys"], servers.ask("partitions", table)]
+        entry = catalog_servers.ask("entry", table)
+        found = [
+            entry["columns"],
+            entry["partition_keys"],
+            catalog_servers.ask("partitions", table),
+        ]
         return json.loads(json.dumps(found).replace(table.name, "name"))
 
     assert (seen(ours), len(seen(ours)[2])) == (seen(theirs), 3)
@@ -122,18 +119,20 @@ def test_an_expired_partition_goes_with_its_done_marker(lakelet, java, table, li
     assert (listed(), java.rows(table)) == (["2999-01-01"], labelled("2999-01-01"))
 
 
-def test_lost_replies_change_the_list_once(servers, lakelet, table, listed):
+def test_lost_replies_change_the_list_once(catalog_servers, lakelet, table, listed):
     lakelet.create(table, LISTED)
-    servers.ask("lose-reply", table, call="add_partitions_req")
+    catalog_servers.ask("lose-reply", table, call="add_partitions_req")
     lakelet.write(table, labelled("a") + labelled("b"))
-    assert servers.ask("lose-reply", table, call="drop_partition") is None
+    assert catalog_servers.ask("lose-reply", table, call="drop_partition") is None
     lakelet.run("truncate", table, "--partition=v=a")
-    assert (listed(), servers.ask("lose-reply", table, call=None)) == (["b"], None)
+    assert (listed(), catalog_servers.ask("lose-reply", table, call=None)) == (["b"], None)
 
 
-def test_a_partition_that_the_metastore_refuses_is_not_committed(servers, lakelet, table, listed):
+def test_a_partition_that_the_metastore_refuses_is_not_committed(
+    catalog_servers, lakelet, table, listed
+):
     lakelet.create(table, LISTED)
-    servers.ask("refuse", table, call="add_partitions_req")
+    catalog_servers.ask("refuse", table, call="add_partitions_req")
     error = lakelet.error("write", table, lakelet.input(table, labelled("a")))
     assert ("add_partitions" in error["message"], listed(), table.snapshot_ids()) == (True, [], [])
 

@@ -2,12 +2,11 @@
 
 import json
 import time
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
-from harness.catalogs import TOKEN, CatalogJava, CatalogLakelet, Servers, json_reply
+from harness.catalogs import TOKEN, CatalogJava, CatalogLakelet, json_reply
 from harness.command import Lakelet
 from harness.identities import in_seconds, running_issuer
 from harness.minio import KMS_KEY
@@ -20,15 +19,9 @@ KEY = {"dlf.access-key-id": "the-key-id", "dlf.access-key-secret": TOKEN}
 both_signers = pytest.mark.parametrize("signer", ["default", "openapi"])
 
 
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with closing(Servers(tmp_path_factory.mktemp("rest"))) as running:
-        yield running
-
-
 @pytest.fixture
-def catalog(servers, tmp_path):
-    found = servers.rest()
+def catalog(catalog_servers, tmp_path):
+    found = catalog_servers.rest()
     CatalogLakelet(tmp_path, found).run("database", "create", found.database)
     return found
 
@@ -55,12 +48,12 @@ def temporary_key(name, seconds):
 @pytest.mark.parametrize(
     "key", [KEY, KEY | {"dlf.access-key-id": "STS.a", "dlf.security-token": "token-of-STS.a"}]
 )
-def test_dlf_takes_our_signatures_and_javas(servers, catalog, front, tmp_path, signer, key):
+def test_dlf_takes_our_signatures_and_javas(catalog_servers, catalog, front, tmp_path, signer, key):
     dlf = as_dlf(catalog, key | {"dlf.signing-algorithm": signer})
     lakelet, table = CatalogLakelet(tmp_path, dlf.behind(front)), catalog.table("a b+c~é")
     lakelet.create(table, KEYED)
     lakelet.write(table, labelled("é"))
-    assert CatalogJava(servers, dlf).rows(table) == labelled("é")
+    assert CatalogJava(catalog_servers, dlf).rows(table) == labelled("é")
 
     statuses = []
 

@@ -11,6 +11,7 @@ import pytest
 from harness import tools
 from harness.accounts import hide_cloud_accounts
 from harness.c_library import compile_program
+from harness.catalogs import Servers
 from harness.command import Lakelet
 from harness.java import Java
 from harness.javascript import SCRIPTS, Service, serving
@@ -58,6 +59,30 @@ def node() -> Iterator[Service]:
 def workerd() -> Iterator[Service]:
     """The same in workerd."""
     with serving(SCRIPTS / "run-worker.js", SCRIPTS / "workerd-driver.js") as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module")
+def catalog_servers(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Servers]:
+    with closing(Servers(tmp_path_factory.mktemp("catalogs"))) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def deno() -> Iterator[Service]:
+    with serving(SCRIPTS / "node-driver.js", runtime="deno") as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def bun() -> Iterator[Service]:
+    with serving(SCRIPTS / "node-driver.js", runtime="bun") as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def chromium() -> Iterator[Service]:
+    with serving(SCRIPTS / "browser/driver.js", tools.chromium()) as driver:
         yield driver
 
 

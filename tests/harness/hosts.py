@@ -175,7 +175,7 @@ class JavaScriptSubject(LibrarySubject):
     table: Table
 
     def call(self, action: str, options: dict[str, Any] | None = None, **arguments: Any) -> Any:
-        location = str(self.table).lstrip("/" if self.store == "r2" else "")
+        location = str(self.table).lstrip("/" if self.store in ("r2", "opfs") else "")
         store = {"kind": self.store, "location": location}
         store_settings = {"settings": self.table.warehouse.environment}
         camel_case = {

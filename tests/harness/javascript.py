@@ -1,4 +1,4 @@
-"""Programs that run the JavaScript host behind HTTP on loopback."""
+"""Programs that run the JavaScript host behind HTTP on loopback, and their client."""
 
 import base64
 import http.client
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness import tools
 from harness.command import PATIENCE_SECONDS
 from harness.tables import Definition, Table
 from harness.tools import ROOT
@@ -19,6 +20,8 @@ from harness.values import Row
 TOKEN = "test-token"
 SCRIPTS = ROOT / "tests/js"
 EDGE = ROOT / "examples/edge"
+# Deno would look for a newer release, and Bun would report its crashes.
+QUIET = {"DENO_NO_UPDATE_CHECK": "1", "DO_NOT_TRACK": "1", "BUN_ENABLE_CRASH_REPORTING": "0"}
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,23 @@ class Service:
             return Response(response.status, response.headers, response.read())
 
 
+def command_of(runtime: str) -> list[str]:
+    if runtime == "deno":
+        return [str(tools.deno()), "run", "--allow-read", "--allow-write", "--allow-net=127.0.0.1"]
+    return [str(tools.bun()), "--no-install"] if runtime == "bun" else [runtime]
+
+
 @contextmanager
-def serving(*command: object, env: dict[str, str] | None = None) -> Iterator[Service]:
-    """Runs a Node script until the block ends. The script prints its URL."""
+def serving(
+    *command: object, env: dict[str, str] | None = None, runtime: str = "node"
+) -> Iterator[Service]:
+    """Runs a script until the block ends. The script prints its URL."""
     if not (ROOT / "host/js/dist").is_dir():
         raise FileNotFoundError("host/js is not built: run `make js`")
     own = {"LAKELET_TOKEN": TOKEN, "WAREHOUSE_URL": ""}
     with subprocess.Popen(
-        ["node", *map(str, command)],
-        env=os.environ | own | (env or {}),
+        [*command_of(runtime), *map(str, command)],
+        env=os.environ | QUIET | own | (env or {}),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         text=True,

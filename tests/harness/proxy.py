@@ -140,7 +140,7 @@ def _handler(proxy: Proxy, port: int) -> type[BaseHTTPRequestHandler]:
                 return proxy.dialect(method, headers, forward)
 
             whole = len(body) == length
-            reply = proxy.serve(f"{method} {unquote(path)}", answer) if whole else None
+            reply = proxy.serve(f"{method} {unquote(_unsigned(path))}", answer) if whole else None
             if reply is None:
                 self.close_connection = True
                 return
@@ -153,6 +153,11 @@ def _handler(proxy: Proxy, port: int) -> type[BaseHTTPRequestHandler]:
         do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 
     return Handler
+
+
+def _unsigned(target: str) -> str:
+    """Without the signature that some clients put in the query."""
+    return re.sub(r"X-Amz-\w+=[^&]*&?", "", target).rstrip("?&") if "X-Amz-" in target else target
 
 
 def _whole(method: str, response: http.client.HTTPResponse) -> Reply:

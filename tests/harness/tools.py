@@ -21,6 +21,13 @@ AZURITE = "azurite@3.37.0"
 POSTGRES = "postgresql=18.6"
 MYSQL = "mysql-server=9.6.0"
 CBINDGEN = "cbindgen@0.29.4"
+WASMTIME = "wasmtime-cli@48.0.8"
+# What `wasmtime serve` and `wasmtime compile` need. The other features would double the build.
+WASMTIME_FEATURES = (
+    "serve,run,compile,cranelift,parallel-compilation,cache,pooling-allocator,component-model-async"
+)
+DENO = "deno=2.8.0"
+BUN = "bun@1.5.0"
 CONDA = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
 NEED_JDK = "Install a JDK, 17 or later (Debian: apt-get install default-jdk-headless)."
 
@@ -182,14 +189,15 @@ def streams() -> Path:
     return _compiled("streams")
 
 
+def _from_npm(package: str) -> Callable[[Path], None]:
+    advice = "Install npm, and check that it is online."
+    command = ["npm", "install", "--silent", "--no-audit", "--no-fund", "--ignore-scripts"]
+    return lambda folder: _run(*command, "--prefix", folder, package, advice=advice)
+
+
 def azurite() -> Path:
     """A folder whose node_modules has Microsoft's emulator of Azure Storage."""
-
-    def install(folder: Path) -> None:
-        flags = ["--silent", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix", str(folder)]
-        _run("npm", "install", *flags, AZURITE, advice="Install npm, and check that it is online.")
-
-    return _installed("azurite", AZURITE, install)
+    return _installed("azurite", AZURITE, _from_npm(AZURITE))
 
 
 def _from_conda(package: str) -> Callable[[Path], None]:
@@ -216,13 +224,6 @@ def mysql() -> Path:
     return _installed("mysql", MYSQL, _from_conda(MYSQL)) / "bin/mysqld"
 
 
-def mariadb() -> Path:
-    found = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
-    if not found:
-        raise MissingToolError("Install MariaDB (Debian: apt-get install mariadb-server-core).")
-    return Path(found)
-
-
 def minio() -> Path:
     """A folder with bin/minio."""
 
@@ -242,20 +243,60 @@ def minio() -> Path:
     return _installed("minio", MINIO, install)
 
 
-def cbindgen() -> Path:
-    """A folder with bin/cbindgen. Without optimisation it builds in a fraction of the time."""
-
+def _from_crates(crate: str, *flags: str) -> Callable[[Path], None]:
     def install(folder: Path) -> None:
-        flags = ["--quiet", "--locked", "--debug", "--target-dir", f"{folder}/build"]
-        _run("cargo", "install", *flags, "--root", folder, CBINDGEN, advice="Is cargo online?")
+        places = ["--target-dir", f"{folder}/build", "--root", str(folder)]
+        command = ["cargo", "install", "--quiet", "--locked", *flags, *places, crate]
+        _run(*command, advice="Is cargo online?")
         shutil.rmtree(folder / "build")
 
-    return _installed("cbindgen", CBINDGEN, install)
+    return install
+
+
+def cbindgen() -> Path:
+    """A folder with bin/cbindgen. Without optimisation it builds in a fraction of the time."""
+    return _installed("cbindgen", CBINDGEN, _from_crates(CBINDGEN, "--debug"))
+
+
+def wasmtime() -> Path:
+    """The command as its makers publish it."""
+    install = _from_crates(WASMTIME, "--no-default-features", "--features", WASMTIME_FEATURES)
+    return _installed("wasmtime", WASMTIME + WASMTIME_FEATURES, install) / "bin/wasmtime"
+
+
+def deno() -> Path:
+    return _installed("deno", DENO, _from_conda(DENO)) / "bin/deno"
+
+
+def bun() -> Path:
+    """Its makers' build. That of conda-forge crashes whenever a worker thread ends."""
+    packages = _installed("bun", BUN, _from_npm(BUN)) / "node_modules/@oven"
+    return min(packages.iterdir()) / "bin/bun"
+
+
+def _of_the_system(program: str, packages: str) -> Path:
+    found = shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")
+    if not found:
+        raise MissingToolError(f"Install {program} (Debian: apt-get install {packages}).")
+    return Path(found)
+
+
+def mariadb() -> Path:
+    return _of_the_system("mariadbd", "mariadb-server-core")
+
+
+def chromium() -> Path:
+    return _of_the_system("chromium", "chromium")
+
+
+def syslog_ng() -> Path:
+    return _of_the_system("syslog-ng", "syslog-ng-core syslog-ng-mod-http")
 
 
 if __name__ == "__main__":
     TOOLS = [python, duckdb_iceberg, java, catalogs, hdfs, azurite, minio]
     TOOLS += [postgres, older_postgres, mysql, mariadb, streams]
+    TOOLS += [deno, bun, chromium, syslog_ng, wasmtime]
     FOR_TESTS = {tool.__name__: tool for tool in TOOLS}
     try:
         for wanted in sys.argv[1:] or FOR_TESTS:

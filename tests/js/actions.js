@@ -27,7 +27,10 @@ const ON_TABLE = {
   log: (table) => table.log(),
   files: (table) => table.files(),
   verify: (table) => table.verify(),
-  delete_branch: (table, { name }) => table.deleteBranch(name),
+  alter: (table, { changes }) => table.alter(changes),
+  create_tag: (table, { label }) => table.createTag(label),
+  create_branch: (table, { label, options }) => table.createBranch(label, options),
+  delete_branch: (table, { label }) => table.deleteBranch(label),
   clean: (table, { options }) => table.clean(options),
   compact: (table, { options }) => table.compact(options),
   changes: (table, { options }) => collect(table.changes(options)),
@@ -68,11 +71,17 @@ export function driverOf(lakelet, stores) {
   const memory = (name) => inMemory.get(name) ?? inMemory.set(name, lakelet.memory()).get(name);
   const makers = { ...stores, memory, s3: lakelet.s3 };
 
-  async function perform({ action, store: { kind, location, settings }, ...args }) {
-    const store = makers[kind](location, settings);
-    if (action === "dump") return dump(store);
-    if (action === "check_store") return checkStore(store);
-    const table = await (action === "create" ? lakelet.createTable(store, args.definition) : lakelet.openTable(store));
+  /** With a catalog's options, the location is a table's name. */
+  async function perform({ action, store: { kind, location, settings }, catalog, branch, ...args }) {
+    const [api, place] = catalog
+      ? [lakelet.restCatalog(catalog, settings), location]
+      : [lakelet, makers[kind](location, settings)];
+    if (action === "dump") return dump(place);
+    if (action === "check_store") return checkStore(place);
+    if (action === "on_catalog") return (await api[args.method](...args.names)) ?? null;
+    const table = await (action === "create"
+      ? api.createTable(place, args.definition)
+      : api.openTable(place, { branch }));
     try {
       return await (action === "create" ? table.describe() : ON_TABLE[action](table, args));
     } finally {

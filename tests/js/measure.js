@@ -1,4 +1,4 @@
-// Measures the example worker in workerd, and prints JSON: its size, its storage calls and its memory.
+// Measures the example worker in workerd, and prints JSON: its size, its start, its storage calls and its memory.
 // The targets for calls leave upkeep aside, so those tables are `write-only`. Memory is measured with compaction on.
 
 import { once } from "node:events";
@@ -54,6 +54,22 @@ async function launch(r2Persist) {
 async function size() {
   const contents = (await bundle()).map((module) => Buffer.from(module.contents));
   return { bytes: Buffer.concat(contents).length, gzipped_bytes: gzipSync(Buffer.concat(contents)).length };
+}
+
+/** Of a new isolate: until its script has run, and then until its first answer, which starts the component. */
+async function startMillis() {
+  const timed = async (work) => {
+    const began = performance.now();
+    return [await work(), performance.now() - began];
+  };
+  const modules = await bundle(entry);
+  const empty = [{ ...modules[0], contents: "export default {fetch: () => new Response()}" }];
+  const [bare, without] = await timed(() => start({ ...options, modules: empty }));
+  await bare.miniflare.dispose();
+  const [{ miniflare, url }, loaded] = await timed(() => start({ ...options, modules }));
+  const [, first_answer] = await timed(() => fetch(`${url}/health`));
+  await miniflare.dispose();
+  return { with_emulator: loaded, emulator_alone: without, first_answer };
 }
 
 async function callsOfOneCommit({ send, post }, table) {
@@ -122,7 +138,7 @@ async function memory(table) {
 
 const folder = await mkdtemp(join(tmpdir(), "lakelet-measure-"));
 try {
-  const report = { size: await size(), calls: await calls(folder), memory: {} };
+  const report = { size: await size(), start_millis: await startMillis(), calls: await calls(folder), memory: {} };
   for (const table of Object.keys(TABLES)) report.memory[table] = await memory(table);
   console.log(JSON.stringify(report, null, 2));
 } finally {

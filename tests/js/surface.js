@@ -5,7 +5,7 @@ import { join } from "node:path";
 
 import ts from "typescript";
 
-const entries = ["node", "workerd"].map((name) => [
+const entries = ["node", "workerd", "browser", "worker"].map((name) => [
   name,
   join(import.meta.dirname, `../../host/js/dist/${name}/index.d.ts`),
 ]);

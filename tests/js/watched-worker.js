@@ -66,13 +66,13 @@ const CONTROLS = {
     memories = memories.filter((memory) => memory.deref());
     return memories.map((memory) => memory.deref().buffer.byteLength);
   },
-  scheduled: (_request, env, context) => worker.scheduled({}, env, context),
+  scheduled: (_request, env) => worker.scheduled({}, env),
 };
 
 export default {
-  async fetch(request, env, context) {
+  async fetch(request, env) {
     const [, first, control] = new URL(request.url).pathname.split("/");
-    if (first === "-") return Response.json((await CONTROLS[control](request, watched(env), context)) ?? null);
-    return worker.fetch(request, watched(env), context);
+    if (first === "-") return Response.json((await CONTROLS[control](request, watched(env))) ?? null);
+    return worker.fetch(request, watched(env));
   },
 };
