@@ -142,7 +142,7 @@ test-e2e: build js http plugins simulator host-tests fuzzer
 
 # The HTTP service alone, under the `wasmtime` command and in workerd.
 test-http: build js http
-	tests/run pytest tests/conformance/test_service.py tests/e2e/test_service.py
+	tests/run pytest tests/conformance/test_service.py tests/e2e/test_http.py
 
 test-install: dist
 	tests/run pytest tests/install

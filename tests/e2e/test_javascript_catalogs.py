@@ -24,7 +24,7 @@ class Client:
     catalog: Catalog
     storage: dict = field(default_factory=dict)
 
-    def __call__(self, action, name="t", **arguments):
+    def __call__(self, action, name="t", /, **arguments):
         store = {"location": f"{self.catalog.database}.{name}", "settings": self.storage}
         request = {"action": action, "store": store, "catalog": self.catalog.options}
         answer = self.driver.send("POST", "/", request | arguments).json
@@ -136,11 +136,11 @@ def test_java_and_the_package_commit_at_once_and_lose_no_snapshot(catalog, clien
 
 def test_a_branch_is_shared_with_java(table, client, java):
     client("write", rows=labelled("old"))
-    client("create_tag", label="first")
-    client("create_branch", label="side", options={"tag": "first"})
+    client("create_tag", name="first")
+    client("create_branch", name="side", options={"tag": "first"})
     client("write", rows=labelled("side", 1), branch="side")
     assert_same_rows(java.rows(table.java_branch("side")), labelled("old") + labelled("side", 1))
-    client("delete_branch", label="side")
+    client("delete_branch", name="side")
     assert failure(client, "rows", branch="side").kind == "not-found"
     assert java.rows(table) == labelled("old")
 

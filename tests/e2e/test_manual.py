@@ -141,6 +141,11 @@ def test_python(lakelet, run):
 def test_javascript(lakelet, run, tmp_path):
     first, *rest = blocks(GUIDES / "javascript.md", "js") + blocks(GUIDES / "ingest.md", "js")
     (tmp_path / "node_modules").symlink_to(ROOT / "node_modules")
+    # These need a catalog's server or a browser, so they are only bundled.
+    for program in [each for each in rest if each.startswith("import")]:
+        rest.remove(program)
+        (tmp_path / "whole.js").write_text(program)
+        run("node_modules/.bin/esbuild", "whole.js", "--bundle", "--format=esm", "--outfile=b.js")
     (tmp_path / "orders.jsonl").write_text('{"id": 107}\n')
     (tmp_path / "first.mjs").write_text(first)
     (tmp_path / "rest.js").write_text(JAVASCRIPT + "".join(f"{{{each}}}" for each in rest))

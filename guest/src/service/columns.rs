@@ -6,7 +6,7 @@ use lakelet_contract::{Settings, columns_sql};
 
 use super::body::Rows;
 use super::post::Posted;
-use crate::base::error::Result;
+use crate::base::error::{ErrorKind, Result};
 use crate::model::schema::{Intake, UnknownFields};
 use crate::model::types::{Field, TypeKind, fields_from_arrow, parse_columns};
 use crate::ops;
@@ -37,10 +37,17 @@ impl Posted {
             room -= if fits { needed } else { 0 };
             fits
         });
-        if !wanted.is_empty() {
-            self.schema_changes = ops::merge_schema(table, wanted, Settings::new().with("deferred", true))?.changes;
+        if wanted.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        match ops::merge_schema(table, wanted, Settings::new().with("deferred", true)) {
+            // So are those for which a column cannot widen.
+            Err(error) if error.kind == ErrorKind::InvalidInput && self.widens => {
+                self.widens = false;
+                self.add_columns(table, intake)
+            }
+            merged => merged.map(|report| self.schema_changes = report.changes),
+        }
     }
 
     fn wanted_columns(&self, table: &Table, intake: &Intake, names: &Names) -> Result<Vec<Field>> {

@@ -51,7 +51,7 @@ pub struct Posted {
     pub kept: Vec<usize>,
     /// What its unknown fields change in the table.
     pub schema_changes: Vec<String>,
-    /// It is false once a commit has failed, perhaps because stored values keep a column from widening.
+    /// It is false once a change of the schema has failed, perhaps because stored values keep a column from widening.
     pub widens: bool,
 }
 

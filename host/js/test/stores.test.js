@@ -44,9 +44,11 @@ describe("a local store", () => {
   it("syncs no folder on Windows, where that fails", async (t) => {
     const [folder, probe] = [folderFor(t), await open(import.meta.filename)];
     const synced = [];
-    t.mock.method(Object.getPrototypeOf(probe), "sync", async function () {
-      synced.push((await this.stat()).isDirectory() ? "folder" : "file");
-    });
+    for (const method of ["sync", "datasync"]) {
+      t.mock.method(Object.getPrototypeOf(probe), method, async function () {
+        synced.push((await this.stat()).isDirectory() ? "folder" : "file");
+      });
+    }
     await probe.close();
     const real = process.platform;
     t.after(() => Object.defineProperty(process, "platform", { value: real }));
