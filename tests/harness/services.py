@@ -82,7 +82,7 @@ def running(front: str, warehouse: Warehouse, **settings: str) -> AbstractContex
 def check_described(method: str, target: str, response: Response) -> Response:
     """Fails unless the OpenAPI description allows this answer."""
     paths = OPENAPI["paths"]
-    path = target.partition("?")[0]
+    path = target.partition("?")[0].rstrip("/")
     template = next(
         (each for each in paths if re.fullmatch(re.sub("{.*?}", "[^/]+", each), path)), ""
     )
