@@ -29,14 +29,14 @@ impl LeaseKeeper {
 
     pub fn renew_if_due(&mut self) -> Result<()> {
         if self.storage.platform().ticks() >= self.due_tick {
-            self.renew()?;
+            self.renew(None)?;
         }
         Ok(())
     }
 
-    /// Gives the new time of expiry.
-    pub fn renew(&mut self) -> Result<i64> {
-        let expires_millis = self.storage.platform().now().saturating_add(self.ttl);
+    /// For so long, or else for the writer's `ttl`. Gives the new time of expiry.
+    pub fn renew(&mut self, millis: Option<i64>) -> Result<i64> {
+        let expires_millis = self.storage.platform().now().saturating_add(millis.unwrap_or(self.ttl));
         self.written = true;
         self.due_tick = tick_after(&self.storage, LONGEST_SILENCE.min(self.ttl / 4));
         records::write(&self.storage, &self.path, &Lease { expires_millis }).map(|()| expires_millis)

@@ -181,7 +181,7 @@ impl Pipeline {
         table.storage.discard(&self.assigner.take().map(BucketAssigner::abandon).unwrap_or_default());
         table.store()?;
         if let Some(lease) = &mut self.buffer.lease {
-            self.header.expires_millis = lease.renew()?;
+            self.header.expires_millis = lease.renew(self.setup.prepared_ttl)?;
         }
         Ok(self.transaction())
     }

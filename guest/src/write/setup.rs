@@ -26,6 +26,7 @@ pub(super) struct Setup {
     pub runner: Runner,
     pub budget: Budget,
     pub ttl: Option<i64>,
+    pub prepared_ttl: Option<i64>,
     pub worker: u32,
     pub sort_by: Vec<usize>,
     /// Whether absent columns may erase stored values.
@@ -36,7 +37,7 @@ pub(super) struct Setup {
 
 impl Setup {
     pub fn new(table: &Table, layout: Layout, workspace: Workspace, settings: &WriterSettings) -> Result<Self> {
-        let ttl = settings.ttl.map(|Millis(millis)| millis);
+        let [ttl, prepared_ttl] = [settings.ttl, settings.prepared_ttl].map(|ttl| ttl.map(|Millis(millis)| millis));
         let worker = settings.worker.unwrap_or(0);
         let merging = EngineOptions::new(&layout.schema)?;
         changes::check_settings(&layout, &merging, settings)?;
@@ -46,8 +47,8 @@ impl Setup {
         rules.within = settings.filter.r#where.clone().map(|text| (text, settings.filter.parameters.clone()));
         let sort_by = sort_columns(&layout, settings.rows.sort_by.clone())?;
         let gaps_are_meant = settings.rows.missing_columns == Some(MissingColumns::Null);
-        if ttl == Some(0) {
-            return Err(Error::invalid("`ttl` must be more than 0").for_setting("ttl"));
+        if let Some((name, _)) = [("ttl", ttl), ("prepared-ttl", prepared_ttl)].iter().find(|it| it.1 == Some(0)) {
+            return Err(Error::invalid(format!("`{name}` must be more than 0")).for_setting(name));
         }
         let budget = Budget::new(workspace.memory, workspace.scratch.is_some());
         let (own_memory, scratch, pool) = (workspace.own_memory(), workspace.scratch_or_memory(table), workspace.pool);
@@ -64,6 +65,7 @@ impl Setup {
             layout,
             budget,
             ttl,
+            prepared_ttl,
             worker,
             sort_by,
             gaps_are_meant,

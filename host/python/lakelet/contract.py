@@ -190,6 +190,8 @@ class WriterSettings(RowSettings, MergeClauses, Filter, total=False):
     ttl: Duration | None
     """How long a transaction outlives the last sign of life from its writer. The default is
     `1h`. Give it if you will call `prepare`."""
+    prepared_ttl: Duration | None
+    """How long a transaction lives once it is prepared. The default is `ttl`."""
     worker: int | None
     """The place, from 0, that this writer's messages will have in a commit. It saves work when
     writers share keys."""

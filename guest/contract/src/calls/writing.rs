@@ -83,6 +83,8 @@ settings! {
         /// How long a transaction outlives the last sign of life from its writer. The default is `1h`. Give it if you
         /// will call `prepare`.
         pub ttl: Option<Millis> = "ttl",
+        /// How long a transaction lives once it is prepared. The default is `ttl`.
+        pub prepared_ttl: Option<Millis> = "prepared-ttl",
         /// The place, from 0, that this writer's messages will have in a commit. It saves work when writers share keys.
         pub worker: Option<u32> = "worker",
         /// A text column of Arrow input that lists, as in `["body"]`, the columns whose stored values a row keeps. A

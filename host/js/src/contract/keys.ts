@@ -54,6 +54,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["partition", ["partition.", "partitions"]],
   ["partitionBy", ["partition-by", "names"]],
   ["position", ["position.", "record"]],
+  ["preparedTtl", ["prepared-ttl", "value"]],
   ["previousPosition", ["previous-position.", "record"]],
   ["primaryKey", ["primary-key", "names"]],
   ["readSnapshot", ["read-snapshot", "value"]],

@@ -160,6 +160,8 @@ export interface WriterOptions extends RowOptions, MergeClauses, Filter {
    * call `prepare`.
    */
   ttl?: Duration;
+  /** How long a transaction lives once it is prepared. The default is `ttl`. */
+  preparedTtl?: Duration;
   /** The place, from 0, that this writer's messages will have in a commit. It saves work when writers share keys. */
   worker?: number;
   /**
