@@ -3,6 +3,7 @@
 SEEDS ?= 1000
 SCALE ?= 1
 PORT ?= 8787
+PG_CONFIG ?= pg_config
 R2_FOLDER ?= warehouse/r2
 HISTORY ?= 1000
 
@@ -27,6 +28,7 @@ WASM_CLIPPY = bash -c 'source scripts/wasm-toolchain && cargo clippy "$$@"' clip
 	lint lint-rust lint-python bench bench-upserts simulate rust
 .PHONY: dependencies dist test-install fuzz wheel plugins header lint-header bench-plugins
 .PHONY: vortex-component test-vortex js edge http browser test-http test-js lint-js bench-edge node
+.PHONY: postgres test-postgres bench-postgres
 .PHONY: check-programs host-tests fuzzer rogue-component
 .PHONY: check contract simulator quick quick-plugins try
 .NOTPARALLEL:
@@ -70,6 +72,9 @@ precompiled: component
 plugins: precompiled
 	cargo build $(HOSTS) --lib --bin lakelet --examples
 	scripts/package-plugins
+
+postgres: precompiled
+	scripts/build-postgres $(PG_CONFIG) --install
 
 wheel: plugins
 	tests/run python -m harness.python_package
@@ -151,6 +156,14 @@ test-vortex: build vortex-component
 	tests/run pytest tests/vortex
 	$(WASM_CLIPPY) --package lakelet-guest --features vortex --profile component-vortex -- -D warnings
 
+TOOL = $$(tests/run python tests/harness/tools.py $(1))/pg_config
+
+test-postgres: build rogue-component
+	scripts/build-postgres "$(call TOOL,older_postgres)"
+	scripts/build-postgres "$(call TOOL,postgres)"
+	tests/run pytest --numprocesses 2 tests/postgres
+	PGRX_PG_CONFIG_PATH="$(call TOOL,postgres)" cargo clippy --release --locked --package lakelet-postgres --features pg18 -- $(LINTS)
+
 test-cases: build
 	tests/run pytest tests/cases
 
@@ -187,6 +200,10 @@ bench-upserts: build
 
 bench-plugins: plugins
 	tests/run python -m bench.plugins $(BENCH_FLAGS)
+
+bench-postgres: build
+	scripts/build-postgres "$(call TOOL,postgres)"
+	tests/run python -m bench.postgres $(BENCH_FLAGS)
 
 bench-edge: js
 	node tests/js/measure.js $(HISTORY)

@@ -8,6 +8,7 @@ from typing import Any
 
 import apsw
 import duckdb
+import psycopg
 
 from harness import values
 from harness.columns import Type
@@ -33,7 +34,7 @@ def host_errors() -> Iterator[None]:
     """Finds the kind, row and column in the text of a SQL error."""
     try:
         yield
-    except (apsw.Error, duckdb.Error) as error:
+    except (apsw.Error, duckdb.Error, psycopg.Error) as error:
         if not (found := _ERROR.search(str(error))):
             raise
         place = {"row": found[2] and int(found[2]), "column": found[3]}

@@ -1,6 +1,7 @@
 use arrow_array::RecordBatch;
 use lakelet::arrow_schema::Schema;
-use lakelet::{ErrorKind, Reader, Settings, Table};
+use lakelet::contract::ReadReport;
+use lakelet::{ErrorKind, Reader, Report, Settings, Table};
 
 use crate::{Failure, Predicate, Result};
 
@@ -29,6 +30,10 @@ impl Projection {
 
     pub fn schema(&self) -> Result<Schema> {
         Ok(self.reader.schema().project(&self.indices)?)
+    }
+
+    pub fn report(&self) -> Result<Report<ReadReport>> {
+        Ok(self.reader.report()?)
     }
 
     /// The next batch that has rows.
