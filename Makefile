@@ -162,7 +162,8 @@ test-postgres: build rogue-component
 	scripts/build-postgres "$(call TOOL,older_postgres)"
 	scripts/build-postgres "$(call TOOL,postgres)"
 	tests/run pytest --numprocesses 2 tests/postgres
-	PGRX_PG_CONFIG_PATH="$(call TOOL,postgres)" cargo clippy --release --locked --package lakelet-postgres --features pg18 -- $(LINTS)
+	C_INCLUDE_PATH=$(CURDIR)/target/tmp/include PGRX_PG_CONFIG_PATH="$(call TOOL,postgres)" \
+		cargo clippy --release --locked --package lakelet-postgres --features pg18 -- $(LINTS)
 
 test-cases: build
 	tests/run pytest tests/cases
