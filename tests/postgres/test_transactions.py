@@ -107,9 +107,11 @@ def test_rows_that_cannot_be_published_yet_are_seen_and_land_later(
     assert "the rows are committed" in notices[0]
     assert (rows(connect()), lakelet.rows(table)) == ([(1, "a")], [])
     assert "earlier commit" in str(error(db, "INSERT INTO t VALUES (2, 'a')"))
+    assert error(db, "DROP EXTENSION lakelet CASCADE").sqlstate == "55006"
     lakelet.run("clean", table, "--older-than=0s")
     proxy.rules.clear()
     expect_settled(server, db)
+    db.execute("DROP EXTENSION lakelet CASCADE")
     readers.expect(table, labelled("a", 1), by=["java"])
     readers.expect_sound(table)
 

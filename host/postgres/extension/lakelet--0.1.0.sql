@@ -20,6 +20,22 @@ CREATE TABLE lakelet.commits (
     messages bytea
 );
 
+-- Committed rows would go with that table. The trigger goes too, so it must look before the drop knows its objects.
+CREATE FUNCTION lakelet.keep_due_commits() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    due text := (SELECT string_agg(name, ', ') FROM lakelet.commits WHERE messages IS NOT NULL);
+BEGIN
+    IF due IS NOT NULL AND current_query() ~* 'lakelet' THEN
+        RAISE object_in_use USING MESSAGE = format('committed rows of %s may not be published yet', due),
+            HINT = 'Try again in a few seconds. If this stays, the server''s log says why.';
+    END IF;
+END
+$$;
+
+CREATE EVENT TRIGGER lakelet_keep_due_commits ON ddl_command_start WHEN TAG IN ('DROP EXTENSION')
+    EXECUTE FUNCTION lakelet.keep_due_commits();
+
 CREATE FUNCTION lakelet.call_with_text(oid, text, text) RETURNS text
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'lakelet_call';
 
