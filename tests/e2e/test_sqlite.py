@@ -204,6 +204,7 @@ REMOVING = PARTIAL | {"partial-update.remove-record-on-delete": True}
         (keyed({"merge-engine": "aggregation"}), "UPDATE t SET n = 2", "aggregation"),
         (keyed({"merge-engine": "aggregation"}), "DELETE FROM t", "remove-record-on-delete"),
         (keyed({}), "UPDATE OR IGNORE t SET id = 2", "would be replaced"),
+        (keyed({"sequence.field": "n"}), "UPDATE t SET n = n - 1", "would win over it"),
         (keyed({"sequence.field": "n"}), "UPDATE t SET id = id + 1", "merged with an earlier"),
         (keyed(REMOVING), "UPDATE t SET id = id + 1", "merged with an earlier"),
         (

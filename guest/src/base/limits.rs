@@ -37,6 +37,9 @@ pub const MAX_EXPRESSION_DEPTH: usize = 50;
 /// Bytes of a pattern of LIKE, or of a regular expression.
 pub const MAX_PATTERN_BYTES: usize = 4096;
 
+/// Rows that one commit retracts from an append table. It holds 16 bytes for each.
+pub const MAX_RETRACTED_ROWS: u64 = 8_000_000;
+
 /// Bytes of one piece of a commit message.
 pub const MAX_MESSAGE_PIECE_BYTES: usize = 8 << 20;
 

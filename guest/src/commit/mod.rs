@@ -24,6 +24,7 @@ pub mod rebase;
 mod rehearsal;
 mod replaced;
 pub mod request;
+pub mod retraction;
 mod row_ids;
 mod schema_change;
 mod session;

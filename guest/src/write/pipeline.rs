@@ -211,6 +211,7 @@ impl Pipeline {
             header: self.header,
             entries: std::mem::take(&mut self.buffer.files.entries),
             changelog: std::mem::take(&mut self.buffer.files.changelog),
+            retracts: self.setup.retracts,
             gaps: Gaps {
                 is_blank: self.is_blank,
                 are_meant: self.setup.gaps_are_meant,

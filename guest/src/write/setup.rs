@@ -8,9 +8,10 @@ use super::{Workspace, changes, sort_columns};
 use crate::base::error::{Error, Result};
 use crate::model::schema::{EngineOptions, FileOptions, Layout};
 use crate::rows::compute::Rules;
-use crate::rows::convert::{RowKindSource, RowRules};
+use crate::rows::convert::{Previous, RowKindSource, RowRules};
 use crate::rows::events::KIND_COLUMN;
 use crate::table::Table;
+use crate::table::definition::retract_obstacle;
 
 /// What stays the same from one transaction of a writer to the next.
 pub(super) struct Setup {
@@ -33,6 +34,7 @@ pub(super) struct Setup {
     pub gaps_are_meant: bool,
     pub events: EventSettings,
     pub unchanged_column: Option<String>,
+    pub retracts: bool,
 }
 
 impl Setup {
@@ -43,6 +45,13 @@ impl Setup {
         changes::check_settings(&layout, &merging, settings)?;
         let mut rules = row_rules(&layout, &merging, &settings.rows)?;
         rules.computed = Rules::new(&layout.schema, &settings.rows.compute, &settings.filter.parameters)?;
+        if settings.retract {
+            check_retracts(&layout, settings)?;
+            (rules.computed, rules.ignores_defaults) = (Rules::default(), true);
+        }
+        let (places, descends) = (merging.sequence_fields.clone(), merging.sequence_descends);
+        let prefix = settings.previous_prefix.clone().filter(|_| layout.has_key() && !places.is_empty());
+        rules.previous = prefix.map(|prefix| Previous { prefix, places, descends });
         rules.computed.now = table.platform().now();
         rules.within = settings.filter.r#where.clone().map(|text| (text, settings.filter.parameters.clone()));
         let sort_by = sort_columns(&layout, settings.rows.sort_by.clone())?;
@@ -71,8 +80,19 @@ impl Setup {
             gaps_are_meant,
             events: settings.rows.events.clone(),
             unchanged_column: settings.unchanged_column.clone(),
+            retracts: settings.retract,
         })
     }
+}
+
+fn check_retracts(layout: &Layout, settings: &WriterSettings) -> Result<()> {
+    if let Some(cause) = retract_obstacle(&layout.schema) {
+        return Err(Error::unsupported(format!("this table takes no `retract`: {cause}")).for_setting("retract"));
+    }
+    if settings.on.is_some() || settings.filter.r#where.is_some() || !settings.rows.compute.is_empty() {
+        return Err(Error::invalid("`retract` takes no `on`, `where` or `compute`").for_setting("retract"));
+    }
+    Ok(())
 }
 
 /// Takes the setting `row-kind`.
@@ -104,7 +124,6 @@ fn row_rules(layout: &Layout, merging: &EngineOptions, settings: &RowSettings) -
         accepts_retractions: layout.has_key(),
         ignore_delete: merging.ignore_delete && !merging.refuses_deletes,
         ignore_update_before: options.flag("ignore-update-before", false)?,
-        computed: Rules::default(),
-        within: None,
+        ..RowRules::default()
     })
 }

@@ -21,3 +21,6 @@ pub use predicate::{Operator, Predicate};
 pub use projection::Projection;
 pub use reported::LatestReport;
 pub use unwind::{drop_guarded, guard};
+
+/// For the setting `previous-prefix`.
+pub const PREVIOUS_PREFIX: &str = "_lakelet_previous_";

@@ -199,6 +199,13 @@ class WriterSettings(RowSettings, MergeClauses, Filter, total=False):
     """A text column of Arrow input that lists, as in `["body"]`, the columns whose stored values
     a row keeps. A `+U` row just after a `-U` or `-D` row in its batch takes them from that
     row's key."""
+    retract: bool | None
+    """In an append table, makes each row remove one row that equals it in every column: one that
+    the same commit adds, or else a stored one. If there is none, a commit with
+    `read-snapshot` is a conflict."""
+    previous_prefix: str | None
+    """With this before its name, the input has each column of `sequence.field` of the stored row
+    that a row is to replace. A row that would lose to that one is an error."""
 
 
 class PublishSettings(TypedDict, total=False):
@@ -567,6 +574,8 @@ class RowRules(TypedDict):
     """Why writing a changed copy of a stored row would not update it, or null if it would."""
     delete_obstacle: str | None
     """Why writing a delete would not remove the row, or null if it would."""
+    retract_obstacle: str | None
+    """Why a writer could not `retract` rows, or null if it could."""
     key_columns: list[str]
     """The columns that tell rows apart: the primary key, and the partition columns unless keys
     move between partitions."""

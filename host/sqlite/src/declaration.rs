@@ -9,7 +9,7 @@ const USAGE: &str = "write lakelet('location', name = 'value', …), with each l
 #[rustfmt::skip]
 const NOT_FOR_TABLES: &[&str] = &[
     "row-kind", "row-kind-column", "on", "merge", "delete-if", "update-if", "insert-if", "set", "delete-missing",
-    "match-nulls", "where", "parameter.", "ttl", "prepared-ttl", "worker",
+    "match-nulls", "where", "parameter.", "ttl", "prepared-ttl", "worker", "retract", "previous-prefix",
 ];
 
 pub struct Declaration {

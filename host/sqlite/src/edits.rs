@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use lakelet::contract::{ComputedColumn, Description, InsertEffect, RowRules};
 use lakelet::{ErrorKind, Settings};
-use lakelet_plugin::{Failure, Result};
+use lakelet_plugin::{Failure, PREVIOUS_PREFIX, Result};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
@@ -42,7 +42,8 @@ impl Edits {
     }
 
     pub fn writer_settings(&self, settings: &Settings) -> Settings {
-        if self.adds_kind() { settings.clone().with("row-kind-column", KIND_COLUMN) } else { settings.clone() }
+        let settings = settings.clone().with("previous-prefix", PREVIOUS_PREFIX);
+        if self.adds_kind() { settings.with("row-kind-column", KIND_COLUMN) } else { settings }
     }
 
     pub fn has_key(&self) -> bool {
@@ -72,6 +73,8 @@ impl Edits {
                 new.remove(name);
             }
         }
+        let previous = |name: &String| Some((format!("{PREVIOUS_PREFIX}{name}"), *old.get(name)?));
+        new.extend(self.rules.sequence_columns.iter().filter_map(previous));
         let row = line_of(&new);
         let differs = |name: &&String| old.get(*name) != new.get(*name);
         let stays_null = |name: &&String| new.get(*name) == Some(&"null") && !differs(name);

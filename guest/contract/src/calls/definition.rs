@@ -147,6 +147,8 @@ reports! {
         pub update_obstacle: Option<String>,
         /// Why writing a delete would not remove the row, or null if it would.
         pub delete_obstacle: Option<String>,
+        /// Why a writer could not `retract` rows, or null if it could.
+        pub retract_obstacle: Option<String>,
         /// The columns that tell rows apart: the primary key, and the partition columns unless keys move between
         /// partitions.
         pub key_columns: Vec<String>,

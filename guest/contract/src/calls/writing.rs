@@ -90,6 +90,12 @@ settings! {
         /// A text column of Arrow input that lists, as in `["body"]`, the columns whose stored values a row keeps. A
         /// `+U` row just after a `-U` or `-D` row in its batch takes them from that row's key.
         pub unchanged_column: Option<String> = "unchanged-column",
+        /// In an append table, makes each row remove one row that equals it in every column: one that the same commit
+        /// adds, or else a stored one. If there is none, a commit with `read-snapshot` is a conflict.
+        pub retract: bool = "retract",
+        /// With this before its name, the input has each column of `sequence.field` of the stored row that a row is to
+        /// replace. A row that would lose to that one is an error.
+        pub previous_prefix: Option<String> = "previous-prefix",
     }
 
     /// How long a commit tries, and what follows it.

@@ -12,6 +12,7 @@ use super::placement::Placement;
 use super::publisher::{Attempt, Draft, Kind, Outcome, Publisher, Step};
 use super::rebase::Rebase;
 use super::request::{Replaces, Request};
+use super::retraction::{Retracted, Retractor};
 use super::{Session, overwrite, rehearse, schema_change, validate};
 use crate::base::env::Id;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -69,7 +70,8 @@ enum Skipped {
 }
 
 /// What carries over from one attempt to the next.
-struct Progress {
+struct Progress<'a> {
+    retractor: Option<&'a mut dyn Retractor>,
     committer: Id,
     placement: Placement,
     rebase: Rebase,
@@ -114,7 +116,16 @@ impl<'a> Change<'a> {
         }
     }
 
-    pub fn commit(mut self) -> Result<Committed> {
+    /// A transaction that retracts rows, if it has one. Its commit then needs a retractor.
+    pub fn retracting(&self) -> Option<Id> {
+        self.transactions.iter().find(|transaction| transaction.retracts).map(|transaction| transaction.header.id)
+    }
+
+    pub fn commit(self) -> Result<Committed> {
+        self.commit_with(None)
+    }
+
+    pub fn commit_with(mut self, retractor: Option<&mut dyn Retractor>) -> Result<Committed> {
         let table = self.table;
         let (started, storage_before) = (table.platform().ticks(), table.storage.nanos());
         let layout = table.writable_layout()?;
@@ -131,7 +142,7 @@ impl<'a> Change<'a> {
         publisher.set_private(!self.prepared);
         (publisher.keeps_turn, publisher.yields) = (self.keeps_turn, self.session.yields);
         let leased = self.start.as_ref().is_none_or(|start| start.leased);
-        let mut progress = self.progress(publisher.id);
+        let mut progress = Progress { retractor, ..self.progress(publisher.id) };
         let outcome = publisher.run(|attempt| self.plan(attempt, &mut progress))?;
 
         let (landed, duplicate, mut unused) = (outcome.landed(), outcome.is_duplicate(), publisher.take_unused());
@@ -195,8 +206,9 @@ impl<'a> Change<'a> {
             .map(drop)
     }
 
-    fn progress(&mut self, committer: Id) -> Progress {
+    fn progress<'r>(&mut self, committer: Id) -> Progress<'r> {
         Progress {
+            retractor: None,
             committer,
             placement: self.placement.take().unwrap_or_else(|| Placement::new(self.workspace.clone())),
             rebase: Rebase::default(),
@@ -309,17 +321,21 @@ impl<'a> Change<'a> {
         let (open, repeat) = self.open_transactions(&attempt, progress)?;
         let overwrites = !matches!(self.request.replaces, Replaces::Nothing);
         let ours: Vec<_> = open.iter().flat_map(|transaction| &transaction.entries).collect();
+        let retracts = self.retracting().is_some();
         match repeat.filter(|_| self.request.follows.is_none()) {
             Some(repeat) if open.is_empty() || ours.is_empty() && !overwrites => return Ok(Step::Finish(repeat)),
-            Some(_) if overwrites => {
-                return Err(Error::conflict("an overwrite cannot mix committed messages with new ones"));
+            Some(_) if overwrites || retracts => {
+                return Err(Error::conflict(
+                    "an overwrite or a retraction cannot mix committed messages with new ones",
+                ));
             }
             _ => {}
         }
         self.check_positions(&attempt)?;
         let replaced = self.replaced((self.table, attempt.layout), &open, &mut progress.placement)?;
         self.request.check(self.table, (attempt.layout, attempt.head), &open, replaced.as_ref())?;
-        super::isolation::check_unchanged(self.table, &attempt, self.request.read_snapshot, &ours)?;
+        let read_snapshot = self.request.read_snapshot.filter(|_| !retracts);
+        super::isolation::check_unchanged(self.table, &attempt, read_snapshot, &ours)?;
         let removals = replaced.as_ref().map(|scope| overwrite::removals(self.table, &attempt, scope)).transpose()?;
         let (mut entries, index) = removals.unwrap_or_default();
         // Unless it is recorded, a repeat of this overwrite could remove rows that came later.
@@ -336,8 +352,13 @@ impl<'a> Change<'a> {
             return Err(Error::conflict(message));
         }
 
+        let (retracting, adding): (Vec<_>, Vec<_>) = open.iter().partition(|transaction| transaction.retracts);
         let mut placed =
-            progress.placement.place(self.table, &mut attempt, &open, (replaced.as_ref(), index.as_deref()))?;
+            progress.placement.place(self.table, &mut attempt, &adding, (replaced.as_ref(), index.as_deref()))?;
+        let retracted = self.retract(&mut attempt, progress, (&retracting, placed.entries), replaced.as_ref())?;
+        placed.entries = retracted.added;
+        let changes_rows = !retracted.removed.is_empty() || retracted.index.is_some();
+        entries.extend(retracted.removed);
         super::folders::check_spellings(self.table, &attempt, &placed.entries)?;
         let in_place: Vec<_> = placed.entries.iter().collect();
         let mut added = progress.rebase.place(self.table, &mut attempt, &in_place, replaced.as_ref())?;
@@ -354,12 +375,12 @@ impl<'a> Change<'a> {
         let changelog =
             progress.logs.complete(self.table, &mut attempt, &self.workspace, (&placed.entries, placed.changelog))?;
         self.mark_rebased(&mut attempt, progress, &ours, &added)?;
-        let rows = open.iter().map(|transaction| transaction.header.rows).sum();
+        let (rows, added) = (open.iter().map(|it| it.header.rows).sum(), [retracted.copies, added].concat());
         let result = Tally { rows, ..Tally::of(&added, entries.len()) };
         entries.extend(added);
         let note = Note {
             transactions: open.iter().map(|transaction| transaction.header.id).collect(),
-            changes_rows: overwrites && self.request.statement.is_some(),
+            changes_rows: changes_rows || overwrites && self.request.statement.is_some(),
             statement: self.request.statement,
             result,
             ..Note::default()
@@ -368,14 +389,35 @@ impl<'a> Change<'a> {
             series: self.request.series.clone(),
             keys: self.request.keys.clone(),
             positions: self.next_positions(&attempt),
-            kind: if overwrites { Kind::Overwrite } else { Kind::Append },
+            kind: if overwrites || changes_rows { Kind::Overwrite } else { Kind::Append },
             entries,
             changelog,
-            index,
+            index: retracted.index.or(index),
             hashes: placed.hashes,
             note,
             ..Draft::default()
         })))
+    }
+
+    fn retract(
+        &self,
+        attempt: &mut Attempt,
+        progress: &mut Progress,
+        (retracting, added): (&[&Transaction], Vec<Entry>),
+        replaced: Option<&Scope>,
+    ) -> Result<Retracted> {
+        if retracting.is_empty() {
+            return Ok(Retracted { added, ..Retracted::default() });
+        }
+        let (Some(retractor), None | Some(Scope::Table)) = (&mut progress.retractor, replaced) else {
+            return Err(Error::invalid("rows are retracted only by a plain commit, or by an overwrite of all rows"));
+        };
+        let retracted = retractor.retract(attempt, retracting, added, replaced.is_some())?;
+        if retracted.missing > 0 && self.request.read_snapshot.is_some() {
+            let message = format!("{} of the rows to change are no longer as they were read", retracted.missing);
+            return Err(Error::conflict(message).for_setting("retract"));
+        }
+        Ok(retracted)
     }
 
     fn replaced(

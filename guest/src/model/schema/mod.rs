@@ -21,7 +21,7 @@ pub use formats::{Codec, FileFormat, LEGACY_ORC_INSTANTS};
 pub use intake::{BAD_ROWS, GATHER_COLUMN, Intake, UNKNOWN_FIELDS, UnknownFields};
 pub use layout::Layout;
 pub use options::{FileOptions, ManifestOptions, Options, StatsMode};
-pub use tracking::{BTREE_COLUMNS, DATA_EVOLUTION, Tracking, lineage_fields, row_id_field};
+pub use tracking::{BTREE_COLUMNS, DATA_EVOLUTION, ROW_TRACKING, Tracking, lineage_fields, row_id_field};
 
 use crate::base::error::{Error, Result, suggestion};
 use crate::model::types::Field;

@@ -10,6 +10,7 @@ pub use conditional::Part;
 
 use super::Writer;
 use super::after_commit::follow;
+use super::edit::retracting;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::MAX_USER_BYTES;
 use crate::commit::change::{Added, Change, Committed};
@@ -70,7 +71,8 @@ impl Committer {
     pub fn commit(&self, messages: &[Vec<u8>], settings: Settings) -> Result<CommitReport> {
         let table = &self.session.table;
         let request = self.request(settings)?;
-        let committed = self.change(request, message::decode(table.fingerprint(), messages)?).commit()?;
+        let change = self.change(request, message::decode(table.fingerprint(), messages)?);
+        let committed = self.commit_change(change, &self.with_own_memory(&Workspace::default()))?;
         Ok(self.after_commit(committed, &Workspace::default(), None))
     }
 
@@ -103,7 +105,7 @@ impl Committer {
         let mut change = Change::of_writer(&self.session, request, finished, writer.workspace.clone());
         // The compaction that follows would lose its race too.
         change.keeps_turn = true;
-        let result = change.store_schema(writer.schema()).and_then(|()| change.commit());
+        let result = change.store_schema(writer.schema()).and_then(|()| self.commit_change(change, &writer.workspace));
         let is_unused = match &result {
             Ok(committed) => committed.is_duplicate(),
             Err(error) => error.kind != ErrorKind::UnknownOutcome,
@@ -112,6 +114,13 @@ impl Committer {
             table.storage.discard(&paths);
         }
         result
+    }
+
+    fn commit_change(&self, change: Change, workspace: &Workspace) -> Result<Committed> {
+        match change.retracting() {
+            Some(owner) => retracting((&self.session, workspace), owner, |it| change.commit_with(Some(it))),
+            None => change.commit(),
+        }
     }
 
     fn request(&self, settings: Settings) -> Result<Request> {

@@ -112,6 +112,11 @@ impl ClauseText {
         }
     }
 
+    /// For rows that are chosen in another way.
+    pub(super) fn of_nothing() -> Self {
+        Self { has_rest: false, ..Self::of_filter(Filter::default(), Vec::new(), 0) }
+    }
+
     pub(super) fn of_merge(settings: &WriterSettings, now: i64) -> Self {
         let (clauses, deletes) = (settings.clauses.clone(), settings.rows.row_kind == Some(RowKind::Delete));
         let own = Self::of_filter(settings.filter.clone(), clauses.set, now);

@@ -15,7 +15,7 @@ mod statements;
 
 use lakelet_contract::{CommitReport, MergeCounts};
 
-pub use append::work as edit_files;
+pub use append::{retracting, work as edit_files};
 pub use clauses::{ClauseText, Clauses};
 pub use input::MergeInput;
 pub use keyed::find_rows;

@@ -6,6 +6,7 @@ use lakelet_contract::Parameters;
 use serde::{Deserialize, Serialize};
 
 use super::fault::quoted;
+use super::ranks::Previous;
 use crate::base::error::{Error, Result};
 use crate::rows::compute::Rules;
 
@@ -37,6 +38,9 @@ pub struct RowRules {
     pub computed: Rules,
     /// The condition of an overwrite, which every row must meet, and its parameters.
     pub within: Option<(String, Parameters)>,
+    /// Whether the rows are copies of stored ones, whose nulls must stay.
+    pub ignores_defaults: bool,
+    pub previous: Option<Previous>,
 }
 
 impl RowRules {

@@ -55,7 +55,8 @@ impl Converted {
 }
 
 pub struct RowConverter {
-    /// The table's columns, and then the input's columns that are not kept: that of kinds, and those that rules read.
+    /// The table's columns, and then the input's columns that are not kept: that of kinds, those that rules read,
+    /// and the previous sequence.
     columns: Vec<Column>,
     stored: usize,
     kind_slot: Option<usize>,
@@ -98,6 +99,12 @@ impl RowConverter {
                 columns.push(Column::new(&Field::new(-1, name, TypeKind::VarChar(MAX_LENGTH).nullable()), &rules)?);
             }
         }
+        if let Some(previous) = &rules.previous {
+            for field in previous.places.iter().map(|&place| &fields[place]) {
+                let (name, kind) = (format!("{}{}", previous.prefix, field.name), field.data_type.kind.clone());
+                columns.push(Column::new(&Field::new(-1, name, kind.nullable()), &rules)?);
+            }
+        }
         let names = Names::of_columns(columns.iter().map(|column| column.field.name.as_str()));
         Ok(Self { columns, stored: fields.len(), kind_slot, names, rules, notes_presence: false })
     }
@@ -112,7 +119,7 @@ impl RowConverter {
     /// Lets text stay in a dictionary that `picked` takes, but for the columns in these places.
     pub fn keep_dictionaries(&mut self, except: &[usize]) {
         for (place, column) in self.columns.iter_mut().enumerate() {
-            column.keeps_dictionary = column.default.is_none() && !except.contains(&place);
+            column.keeps_dictionary = column.default.is_none() && !column.is_sequence && !except.contains(&place);
         }
     }
 
@@ -289,17 +296,28 @@ impl RowConverter {
         let (mut tally, mut presence) = (Tally::default(), Presence::default());
         let adds_rows = kinds.additions.as_ref().map_or(0, |additions| additions.null_count()) < rows;
         let mut columns = Vec::with_capacity(self.stored);
-        for ((column, source), ready) in self.columns[..self.stored].iter().zip(sources).zip(ready) {
-            let ready = ready.or_else(|| column.dictionary(&source).filter(|_| kinds.kept.is_none()));
-            let array = column.convert(&source, ready, &kinds).map_err(|error| column.name(error))?;
+        for ((column, source), ready) in self.columns[..self.stored].iter().zip(&sources).zip(ready) {
+            let ready = ready.or_else(|| column.dictionary(source).filter(|_| kinds.kept.is_none()));
+            let array = column.convert(source, ready, &kinds).map_err(|error| column.name(error))?;
             tally.add(&array)?;
             if self.notes_presence && adds_rows {
-                presence.see_column(&column.field, &source, &array);
+                presence.see_column(&column.field, source, &array);
             }
             columns.push(array);
         }
         let kept = kinds.kept.as_ref().map(|kept| kept.valid_indices().map(|index| index as u32).collect());
-        Ok(Converted { columns, kinds: kinds.into_array(), input_rows: rows, kept, presence })
+        let old = self.columns.iter().zip(&sources).skip(sources.len() - self.previous_columns());
+        let old = old.map(|(column, source)| column.convert(source, None, &kinds)).collect::<Result<Vec<_>>>()?;
+        let converted = Converted { columns, kinds: kinds.into_array(), input_rows: rows, kept, presence };
+        if let Some(previous) = &self.rules.previous {
+            let new: Vec<_> = previous.places.iter().map(|&place| converted.columns[place].clone()).collect();
+            previous.check(&old, &new).map_err(|error| converted.locate(error))?;
+        }
+        Ok(converted)
+    }
+
+    fn previous_columns(&self) -> usize {
+        self.rules.previous.as_ref().map_or(0, |previous| previous.places.len())
     }
 }
 
@@ -311,7 +329,7 @@ impl Column {
             );
         }
         let needed_to_retract = rules.needed_to_retract.contains(&field.name);
-        let default = default_value(field);
+        let default = default_value(field).filter(|_| !rules.ignores_defaults);
         Ok(Self {
             field: field.clone(),
             default,

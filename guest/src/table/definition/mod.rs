@@ -14,5 +14,5 @@ pub use agreement::{check_same_columns, check_same_settings};
 pub use alter::{Alteration, Need, check_same_engine, check_same_placement, needs_between};
 pub use computed::with_computed;
 pub use define::define;
-pub use row_rules::row_rules;
+pub use row_rules::{retract_obstacle, row_rules};
 pub use support::{Obstacle, check_readable, check_writable, obstacles, warnings};

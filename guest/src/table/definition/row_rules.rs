@@ -2,7 +2,7 @@
 
 use lakelet_contract::{ComputedColumn, InsertEffect, RowRules};
 
-use crate::model::schema::{EngineKind, EngineOptions, LEGACY_ORC_INSTANTS, Schema};
+use crate::model::schema::{EngineKind, EngineOptions, LEGACY_ORC_INSTANTS, ROW_TRACKING, Schema};
 use crate::rows::compute::Rules;
 
 /// Nothing if the table's options of merging are faulty, which `obstacles` reports.
@@ -16,6 +16,7 @@ pub fn row_rules(schema: &Schema) -> Option<RowRules> {
             insert: InsertEffect::Append,
             update_obstacle: obstacle.clone(),
             delete_obstacle: obstacle,
+            retract_obstacle: retract_obstacle(schema),
             computed_columns,
             ..Default::default()
         });
@@ -30,11 +31,22 @@ pub fn row_rules(schema: &Schema) -> Option<RowRules> {
         insert,
         update_obstacle: update_obstacle(schema, merging.engine),
         delete_obstacle: delete_obstacle(schema, &merging),
+        retract_obstacle: retract_obstacle(schema),
         key_columns: schema.key_columns(),
         sequence_columns: merging.sequence_fields.iter().map(|&place| schema.fields[place].name.clone()).collect(),
         row_kind_column: schema.options.text("rowkind.field").map(|name| name.trim().to_owned()),
         computed_columns,
     })
+}
+
+pub fn retract_obstacle(schema: &Schema) -> Option<String> {
+    if schema.has_key() {
+        Some("it has a primary key".to_owned())
+    } else if schema.options.flag(ROW_TRACKING, false) != Ok(false) {
+        Some(format!("with `{ROW_TRACKING}`, equal rows differ by their ids"))
+    } else {
+        update_obstacle(schema, EngineKind::Deduplicate)
+    }
 }
 
 fn update_obstacle(schema: &Schema, engine: EngineKind) -> Option<String> {

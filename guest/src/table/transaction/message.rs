@@ -2,7 +2,8 @@
 //!
 //! A piece is `LKLM`, a version and the body's length, the body in postcard, and a
 //! CRC-32 of all that. The three numbers are little-endian and 32 bits wide.
-//! The body is a `Piece`, and from version 2 on the transaction's `Gaps` after it.
+//! The body is a `Piece`, and from version 2 on the transaction's `Gaps` after it. Version 3 is laid out likewise,
+//! and is that of a transaction which retracts, since an older lakelet would add its rows.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use crate::table::Fingerprint;
 
 const MAGIC: &[u8; 4] = b"LKLM";
 const VERSION: u32 = 2;
+const RETRACTING_VERSION: u32 = 3;
 const HEAD_BYTES: usize = 12;
 
 /// Room in a piece for all but its entries and gaps.
@@ -31,6 +33,8 @@ struct Piece<'a> {
     count: u32,
     is_changelog: bool,
     entries: Cow<'a, [Entry]>,
+    #[serde(skip)]
+    retracts: bool,
 }
 
 pub fn encode(table: Fingerprint, transaction: &Transaction) -> Result<Vec<Vec<u8>>> {
@@ -44,10 +48,12 @@ fn encode_within(table: Fingerprint, transaction: &Transaction, limit: usize) ->
     let changelog = split(&transaction.changelog, limit)?.into_iter().filter(|entries| !entries.is_empty());
     let groups: Vec<_> = data.chain(changelog.map(|entries| (true, entries))).collect();
     let count = groups.len() as u32;
+    let Transaction { header, retracts, .. } = *transaction;
+    let version = if retracts { RETRACTING_VERSION } else { VERSION };
     let frame = |(index, (is_changelog, entries)): (u32, (bool, &[Entry]))| {
-        let piece = Piece { table, header: transaction.header, index, count, is_changelog, entries: entries.into() };
+        let piece = Piece { table, header, index, count, is_changelog, entries: entries.into(), retracts };
         let body = [&postcard::to_stdvec(&piece).map_err(Error::internal)?[..], &gaps].concat();
-        let mut frame = [MAGIC, &VERSION.to_le_bytes(), &(body.len() as u32).to_le_bytes(), &body[..]].concat();
+        let mut frame = [MAGIC, &version.to_le_bytes(), &(body.len() as u32).to_le_bytes(), &body[..]].concat();
         frame.extend(crc32fast::hash(&frame).to_le_bytes());
         Ok(frame)
     };
@@ -132,7 +138,7 @@ fn take_piece(rest: &mut &[u8], table: Fingerprint) -> Result<(Piece<'static>, G
         return Err(damaged("its checksum is wrong"));
     }
     let version = number(4)?;
-    if !(1..=VERSION).contains(&version) {
+    if !(1..=RETRACTING_VERSION).contains(&version) {
         return Err(Error::unsupported(format!("has version {version}, which needs a newer lakelet")));
     }
     let unreadable = |cause: postcard::Error| damaged(&cause.to_string());
@@ -149,7 +155,7 @@ fn take_piece(rest: &mut &[u8], table: Fingerprint) -> Result<(Piece<'static>, G
         return Err(damaged("it names a file of another transaction"));
     }
     *rest = &rest[end + size_of::<u32>()..];
-    Ok((piece, gaps))
+    Ok((Piece { retracts: version == RETRACTING_VERSION, ..piece }, gaps))
 }
 
 fn join(pieces: BTreeMap<u32, (Piece, Gaps)>) -> Result<Transaction> {
@@ -159,7 +165,7 @@ fn join(pieces: BTreeMap<u32, (Piece, Gaps)>) -> Result<Transaction> {
         let given = pieces.len();
         return Err(Error::invalid(format!("transaction {} has {count} pieces, and {given} were given", header.id)));
     }
-    let mut joined = Transaction { gaps: gaps.clone(), ..Transaction::empty(header) };
+    let mut joined = Transaction { gaps: gaps.clone(), retracts: first.retracts, ..Transaction::empty(header) };
     for (piece, _) in pieces.into_values() {
         if piece.is_changelog { &mut joined.changelog } else { &mut joined.entries }.extend(piece.entries.into_owned());
     }
@@ -209,6 +215,7 @@ mod tests {
             header: Header { id, base: Base { id: 20, checksum: 23 }, expires_millis: 21, rows: 22, profile },
             entries: (0..files).map(entry).collect(),
             changelog: (2..files).map(entry).collect(),
+            retracts: false,
             gaps: Gaps {
                 is_blank: false,
                 are_meant: true,
@@ -227,6 +234,14 @@ mod tests {
     fn version_2_stays_readable() {
         assert_eq!(encode(TABLE, &transaction(2)).unwrap(), [GOLDEN]);
         assert_eq!(decode(TABLE, &[GOLDEN.to_vec()]).unwrap(), [transaction(2)]);
+    }
+
+    #[test]
+    fn version_3_stays_readable() {
+        let message = include_bytes!("../../../golden/message-3.bin").to_vec();
+        let retracting = Transaction { retracts: true, ..transaction(2) };
+        assert_eq!(encode(TABLE, &retracting).unwrap(), std::slice::from_ref(&message));
+        assert_eq!(decode(TABLE, &[message]).unwrap(), [retracting]);
     }
 
     #[test]

@@ -33,6 +33,8 @@ pub struct Transaction {
     pub entries: Vec<Entry>,
     pub changelog: Vec<Entry>,
     pub gaps: Gaps,
+    /// Whether its rows are to be removed from an append table. Its files are then only read, and never committed.
+    pub retracts: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,7 +77,7 @@ pub struct Profile {
 
 impl Transaction {
     pub fn empty(header: Header) -> Self {
-        Self { header, entries: Vec::new(), changelog: Vec::new(), gaps: Gaps::default() }
+        Self { header, entries: Vec::new(), changelog: Vec::new(), gaps: Gaps::default(), retracts: false }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Entry> {

@@ -11,7 +11,8 @@ use crate::statement::Execution;
 use crate::values;
 
 /// The writer's settings that MODE and MERGE_ON stand for, and those for commits in two phases.
-const NOT_FOR_COPY: &[&str] = &["row-kind", "on", "merge", "ttl", "prepared-ttl", "worker"];
+const NOT_FOR_COPY: &[&str] =
+    &["row-kind", "on", "merge", "ttl", "prepared-ttl", "worker", "retract", "previous-prefix"];
 
 pub struct Plan {
     pub location: Location,

@@ -169,6 +169,16 @@ export interface WriterOptions extends RowOptions, MergeClauses, Filter {
    * row just after a `-U` or `-D` row in its batch takes them from that row's key.
    */
   unchangedColumn?: string;
+  /**
+   * In an append table, makes each row remove one row that equals it in every column: one that the same commit
+   * adds, or else a stored one. If there is none, a commit with `read-snapshot` is a conflict.
+   */
+  retract?: boolean;
+  /**
+   * With this before its name, the input has each column of `sequence.field` of the stored row that a row is to
+   * replace. A row that would lose to that one is an error.
+   */
+  previousPrefix?: string;
 }
 
 /** How long a commit tries, and what follows it. */

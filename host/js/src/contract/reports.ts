@@ -33,6 +33,8 @@ export interface RowRules {
   update_obstacle: string | null;
   /** Why writing a delete would not remove the row, or null if it would. */
   delete_obstacle: string | null;
+  /** Why a writer could not `retract` rows, or null if it could. */
+  retract_obstacle: string | null;
   /**
    * The columns that tell rows apart: the primary key, and the partition columns unless keys move between
    * partitions.

@@ -127,9 +127,7 @@ fn draft(edit: &Edit, attempt: &mut Attempt, owner: Id, state: &State) -> Result
     let appended = Rebase::default().place(table, attempt, &appended(edit, state), None)?;
     check_spellings(table, attempt, &appended)?;
     let added: Vec<_> = state.outcomes.iter().flat_map(|outcome| outcome.added.clone()).chain(appended).collect();
-    let removed = state.outcomes.iter().filter(|outcome| outcome.is_removed).map(|outcome| &outcome.span);
-    let removed = removed.flat_map(|span| span.files.iter().chain(&span.blobs));
-    let removed: Vec<_> = removed.map(|entry| Entry { deletes: true, ..entry.clone() }).collect();
+    let removed = removed_files(state);
     let changes_rows = counts.updated + counts.deleted > 0;
     let result = Tally {
         rows: edit.rows(counts),
@@ -153,9 +151,15 @@ fn draft(edit: &Edit, attempt: &mut Attempt, owner: Id, state: &State) -> Result
     })
 }
 
+pub(super) fn removed_files(state: &State) -> Vec<Entry> {
+    let spans = state.outcomes.iter().filter(|outcome| outcome.is_removed).map(|outcome| &outcome.span);
+    let files = spans.flat_map(|span| span.files.iter().chain(&span.blobs));
+    files.map(|entry| Entry { deletes: true, ..entry.clone() }).collect()
+}
+
 /// All index files, if they change. The vectors are added to those of the head, so that statements on other rows of
 /// the same files may race.
-fn index_after(
+pub(super) fn index_after(
     table: &Table,
     attempt: &mut Attempt,
     owner: Id,

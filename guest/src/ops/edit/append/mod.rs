@@ -9,16 +9,20 @@ mod bounds;
 mod change;
 mod commit;
 mod decide;
+mod digest;
 mod job;
 mod join;
+mod retract;
 mod round;
 mod rows;
 mod state;
+mod wanted;
 
 use std::rc::Rc;
 
 pub use commit::commit_at;
 pub use job::work;
+pub use retract::retracting;
 
 use self::job::Slice;
 use self::rows::vector_of;

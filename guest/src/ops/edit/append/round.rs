@@ -2,9 +2,11 @@
 
 use super::job::{Done, Slice, Step};
 use super::join::Join;
+use super::wanted::Wanted;
 use super::{Candidate, Context, Outcome, Work};
 use crate::base::env::Id;
 use crate::base::error::{Error, Result};
+use crate::format::deletion::Vector;
 use crate::format::manifest::SOURCE_APPEND;
 use crate::model::schema::{DATA_EVOLUTION, Layout};
 use crate::ops::edit::Edit;
@@ -20,6 +22,8 @@ pub struct Round<'a> {
     pub context: &'a Context<'a>,
     pub edit: &'a Edit<'a>,
     pub join: Option<&'a Join<'a>>,
+    /// With the numbers of those that earlier rounds have found.
+    pub wanted: Option<(&'a Wanted, Vector)>,
     pub owner: Id,
     pub head: &'a Head,
     pub number: usize,
@@ -32,6 +36,7 @@ impl Round<'_> {
             spans.into_iter().map(|(candidate, outcome)| self.begin(candidate, outcome)).collect::<Result<Vec<_>>>()?;
         let join = self.join.filter(|_| works.iter().any(|work| work.candidate.joins));
         let _in_scratch = join.map(|join| join.run(self.context, &mut works)).transpose()?;
+        self.wanted.iter().try_for_each(|(wanted, taken)| wanted.mark(self.context, &mut works, taken.clone()))?;
         self.decide(&mut works)?;
         works.iter_mut().try_for_each(|work| self.choose_way(work))?;
         if let Some(source) = self.edit.source {

@@ -7,6 +7,7 @@ use lakelet_contract::MergeCounts;
 use super::bins::chosen;
 use super::join::Join;
 use super::round::Round;
+use super::wanted::Wanted;
 use super::{Candidate, Context, Outcome};
 use crate::base::env::Id;
 use crate::base::error::Result;
@@ -23,6 +24,8 @@ pub struct State<'a> {
     context: &'a Context<'a>,
     edit: &'a Edit<'a>,
     join: Option<Join<'a>>,
+    /// In place of clauses.
+    pub wanted: Option<Wanted>,
     owner: Id,
     /// The head of which it is true.
     base: Option<Base>,
@@ -43,8 +46,8 @@ impl<'a> State<'a> {
     pub fn new(context: &'a Context, edit: &'a Edit, owner: Id) -> Result<Self> {
         let join =
             edit.source.zip(edit.clauses.merge.as_ref()).map(|(source, merge)| Join::new(context, source, merge));
-        let (base, outcomes, moved, inserted) = Default::default();
-        Ok(Self { context, edit, join: join.transpose()?, owner, base, outcomes, moved, inserted })
+        let (wanted, base, outcomes, moved, inserted) = Default::default();
+        Ok(Self { context, edit, join: join.transpose()?, wanted, owner, base, outcomes, moved, inserted })
     }
 
     /// After a failure it is true of no head, but can still catch up or be discarded.
@@ -58,7 +61,8 @@ impl<'a> State<'a> {
         let known: BTreeSet<_> = self.outcomes.iter().map(name).collect();
         spans.retain(|(_, fresh)| !known.contains(name(fresh)));
         let Self { context, edit, owner, .. } = *self;
-        let round = Round { context, edit, join: self.join.as_ref(), owner, head, number: self.moved.len() };
+        let wanted = self.wanted.as_ref().map(|wanted| (wanted, self.taken()));
+        let round = Round { context, edit, join: self.join.as_ref(), wanted, owner, head, number: self.moved.len() };
         let (outcomes, moved) = round.run(spans)?;
         self.outcomes.extend(outcomes);
         self.moved.push(moved);
@@ -77,8 +81,9 @@ impl<'a> State<'a> {
             None => table.live_files(layout, head, &Scope::Table),
         };
         let (mut spans, mut places) = (Vec::new(), BTreeMap::new());
-        if let Some(join) = self.join.as_ref().filter(|join| !join.is_empty) {
-            for span in Span::all(layout, files(join.filter.as_deref())?)? {
+        let of_join = self.join.as_ref().filter(|join| !join.is_empty).map(|join| &join.filter);
+        if let Some(filter) = of_join.or(self.wanted.as_ref().map(|wanted| &wanted.filter)) {
+            for span in Span::all(layout, files(filter.as_deref())?)? {
                 places.insert(span.anchor().file.name.clone(), spans.len());
                 spans.push((Candidate { joins: true, rest: Matches::None }, span));
             }
@@ -112,7 +117,7 @@ impl<'a> State<'a> {
 
     fn insert(&mut self, head: &Head, source: &MergeSource, merge: &MergeClauses) -> Result<()> {
         let Context { table, layout, .. } = self.context;
-        let matched = self.outcomes.iter().fold(Vector::new(), |all, outcome| all | &outcome.sources);
+        let matched = self.taken();
         if let Some(outdated) = self.inserted.take_if(|inserted| inserted.despite != matched) {
             table.storage.discard(&outdated.files.paths);
         }
@@ -149,6 +154,12 @@ impl<'a> State<'a> {
         })?;
         self.inserted = Some(Inserted { despite: matched, rows: count, files });
         Ok(())
+    }
+
+    /// The numbers of the source's rows, or of the wanted ones, that have a match.
+    pub fn taken(&self) -> Vector {
+        let cancelled = self.wanted.as_ref().map(|wanted| wanted.cancelled.clone()).unwrap_or_default();
+        self.outcomes.iter().fold(cancelled, |all, outcome| all | &outcome.sources)
     }
 
     pub fn counts(&self) -> MergeCounts {

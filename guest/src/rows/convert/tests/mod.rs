@@ -18,13 +18,10 @@ use crate::model::types::{parse_columns, parse_type};
 
 fn inserts() -> RowRules {
     RowRules {
-        within: None,
-        computed: Default::default(),
         kinds: RowKindSource::Insert,
         needed_to_retract: vec!["id".into()],
         accepts_retractions: true,
-        ignore_delete: false,
-        ignore_update_before: false,
+        ..RowRules::default()
     }
 }
 
