@@ -43,6 +43,24 @@ def test_only_privileged_roles_reach_the_machines_files_and_identity(db, make, s
     assert rows(db, "TABLE mine") == [(1, "a")]
 
 
+def test_a_plain_roles_server_gets_nothing_of_the_environment(server, lakelet, s3, monkeypatch):
+    lakelet.create(s3.table("t"), KEYED)
+    # MinIO refuses a request that has this key, since it is not encrypted.
+    monkeypatch.setenv("AWS_SERVER_SIDE_ENCRYPTION", "sse-c")
+    monkeypatch.setenv("AWS_SSE_CUSTOMER_KEY_BASE64", "A" * 43 + "=")
+    with closing(LakePostgres(server.programs)) as own, closing(own.connect()) as db:
+        db.execute(
+            "CREATE EXTENSION lakelet; CREATE ROLE plain; GRANT ALL ON SCHEMA public TO plain"
+        )
+        declare_server(db, s3)
+        db.execute(TABLE.format("t", "lake"))
+        assert error(db, "TABLE t").sqlstate == "58030"
+        db.execute("GRANT USAGE ON FOREIGN DATA WRAPPER lakelet TO plain; SET ROLE plain")
+        declare_server(db, s3, "own")
+        db.execute(TABLE.format("mine", "own"))
+        assert rows(db, "TABLE mine") == []
+
+
 def test_credentials_show_nowhere(server, db, make):
     make()
     assert "user mapping" in str(

@@ -54,18 +54,95 @@ def test_a_foreign_table_is_a_partition(db, readers, s3):
 def test_what_a_table_would_not_obey_is_refused(db, make):
     make()
     make(APPEND, "log")
+    make(APPEND.with_options({"row-tracking.enabled": "true"}), "tracked")
     make(KEYED.with_options({"merge-engine": "partial-update"}), "patched")
-    db.execute("INSERT INTO t VALUES (1, 'a')")
+    make(KEYED.with_options({"sequence.field": "v"}), "ranked")
+    make(Definition("id INT, v STRING DEFAULT 'x'"), "filled")
+    names = ["t", "log", "patched", "ranked", "filled"]
+    for name in names:
+        db.execute(f"INSERT INTO {name} VALUES (1, 'a')")
     for statement, cause in [
         ("UPDATE t SET id = 2", "cannot change a Paimon table's key"),
         ("INSERT INTO t VALUES (1, 'b') ON CONFLICT DO NOTHING", "ON CONFLICT"),
         ("INSERT INTO t (id) VALUES (1)", "could erase"),
         ("WITH d AS (DELETE FROM t RETURNING *) INSERT INTO t TABLE d", "twice"),
-        ("DELETE FROM log", "takes no DELETE"),
-        ("UPDATE patched SET v = NULL", "takes no UPDATE"),
+        ("WITH d AS (DELETE FROM log) DELETE FROM log", "twice"),
+        ("DELETE FROM log a USING log b WHERE a.ctid < b.ctid", "no ctid"),
+        ("DELETE FROM tracked", "row-tracking.enabled"),
+        ("DELETE FROM patched", "remove-record-on-delete"),
+        ("UPDATE patched SET v = NULL", "as no change"),
+        ("UPDATE ranked SET v = 'A'", "sequence.field"),
+        ("UPDATE ranked SET v = NULL", "sequence.field"),
+        ("UPDATE filled SET v = NULL", "default"),
+        ("IMPORT FOREIGN SCHEMA test LIMIT TO (nope) FROM SERVER lake INTO public", '"nope"'),
     ]:
         assert cause in str(error(db, statement))
-    assert rows(db) == [(1, "a")]
+    assert [rows(db, f"TABLE {name}") for name in names] == [[(1, "a")]] * len(names)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sequence.field": "v"},
+        {"merge-engine": "partial-update", "partial-update.remove-record-on-delete": "true"},
+    ],
+)
+def test_other_key_tables_take_what_they_can_obey(db, make, readers, options):
+    table = make(KEYED.with_options(options))
+    db.execute("INSERT INTO t VALUES (1, 'a'), (2, 'a')")
+    db.execute("UPDATE t SET v = 'b'; DELETE FROM t WHERE id = 2")
+    readers.expect(table, labelled("b", 1), by=["java"])
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"deletion-vectors.enabled": "true"}, {"bucket": 2, "bucket-key": "id"}]
+)
+def test_an_append_table_changes_as_a_local_one_does(db, make, readers, options):
+    table = make(
+        Definition("id INT, v STRING, part INT", partition_by="part").with_options(options)
+    )
+    db.execute("CREATE TABLE local AS TABLE t")
+    for statements in [
+        "INSERT INTO {t} SELECT n % 9, nullif(n % 4, 0), n % 2 FROM generate_series(1, 90) n",
+        "DELETE FROM {t} USING (VALUES (2), (2), (3)) gone(id) WHERE {t}.id = gone.id",
+        "UPDATE {t} SET id = id + 1, part = 1 - part WHERE id < 6",
+        "UPDATE {t} SET v = v",
+        "INSERT INTO {t} VALUES (20, 'own', 0), (20, 'own', 0), (21, 'own', 0);"
+        "UPDATE {t} SET v = v || '!' WHERE id IN (1, 20); DELETE FROM {t} WHERE id IN (7, 21)",
+        "WITH d AS (DELETE FROM {t} WHERE v IS NULL RETURNING *) "
+        "INSERT INTO {t} SELECT DISTINCT * FROM d",
+        "SAVEPOINT s; DELETE FROM {t}; ROLLBACK TO s; DELETE FROM {t} WHERE part = 1",
+        "TRUNCATE {t}; INSERT INTO {t} VALUES (1, 'a', 0), (2, 'b', 0); DELETE FROM {t} WHERE id = 1",
+    ]:
+        db.execute("BEGIN")
+        counts = [db.execute(statements.format(t=name)).rowcount for name in ("t", "local")]
+        expected = rows(db, "TABLE local ORDER BY 1, 2, 3")
+        assert (counts[0], rows(db, "TABLE t ORDER BY 1, 2, 3")) == (counts[1], expected)
+        db.execute("COMMIT")
+        named = [dict(zip(["id", "v", "part"], row, strict=True)) for row in expected]
+        readers.expect(table, named, by=["java"])
+    readers.expect_sound(table)
+
+
+def test_one_of_several_equal_rows_can_go(db, make, lakelet):
+    table = make(Definition("m MAP<STRING, DOUBLE>, a ARRAY<ROW<x INT>>, at TIMESTAMP(9), f FLOAT"))
+    row = {
+        "m": {"long": 1.0, "z": -0.5},
+        "a": [{"x": 1}, None],
+        "at": "2026-01-02 03:04:05.123456789",
+    }
+    lakelet.write(table, [row | {"f": "NaN"}] * 3)
+    db.execute("CREATE SEQUENCE turn")
+    assert db.execute("DELETE FROM t WHERE nextval('turn') = 2").rowcount == 1
+    assert len(lakelet.rows(table)) == 2
+
+
+def test_a_row_that_its_declared_type_respells_is_not_passed_over(db, make, lakelet):
+    table = make(APPEND)
+    lakelet.write(table, labelled('{"a":1}', 1))
+    db.execute("ALTER FOREIGN TABLE t ALTER v TYPE jsonb")
+    assert "declared type" in str(error(db, "UPDATE t SET id = 2"))
+    assert lakelet.rows(table) == labelled('{"a":1}', 1)
 
 
 def test_a_trigger_sees_its_statements_rows_and_writes_after_them(db, make):

@@ -20,21 +20,13 @@ CREATE TABLE lakelet.commits (
     messages bytea
 );
 
--- Committed rows would go with that table. The trigger goes too, so it must look before the drop knows its objects.
-CREATE FUNCTION lakelet.keep_due_commits() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    due text := (SELECT string_agg(name, ', ') FROM lakelet.commits WHERE messages IS NOT NULL);
-BEGIN
-    IF due IS NOT NULL AND current_query() ~* 'lakelet' THEN
-        RAISE object_in_use USING MESSAGE = format('committed rows of %s may not be published yet', due),
-            HINT = 'Try again in a few seconds. If this stays, the server''s log says why.';
-    END IF;
-END
-$$;
+-- A drop could take committed rows with that table, or the way to their store. The trigger may go too, so it must act
+-- before the drop knows its objects.
+CREATE FUNCTION lakelet.finish_commits() RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'lakelet_finish_commits';
 
-CREATE EVENT TRIGGER lakelet_keep_due_commits ON ddl_command_start WHEN TAG IN ('DROP EXTENSION')
-    EXECUTE FUNCTION lakelet.keep_due_commits();
+CREATE EVENT TRIGGER lakelet_finish_commits ON ddl_command_start
+    WHEN TAG IN ('DROP EXTENSION', 'DROP OWNED', 'DROP SCHEMA', 'DROP SERVER', 'DROP USER MAPPING')
+    EXECUTE FUNCTION lakelet.finish_commits();
 
 CREATE FUNCTION lakelet.call_with_text(oid, text, text) RETURNS text
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'lakelet_call';
@@ -61,6 +53,9 @@ DECLARE
         WHERE conrelid = like_table AND contype = 'p');
 BEGIN
     EXECUTE format('CREATE FOREIGN TABLE %s (%s) SERVER %I OPTIONS (table %L)', name, columns, server, paimon_table);
+    IF jsonb_typeof(settings) <> 'object' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'the settings must be a JSON object';
+    END IF;
     -- A null among the settings takes the key away.
     settings := jsonb_strip_nulls(jsonb_build_object('primary_key', key) || settings);
     RETURN lakelet.call(name::regclass, 'create', settings::json);

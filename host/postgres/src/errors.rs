@@ -32,6 +32,9 @@ impl<T> OrRaise<T> for Result<T> {
             let advice =
                 "in PostgreSQL, use UPDATE, or name the column, or give the table the option missing_columns 'null'";
             let failure = failure.advise_on_missing_columns(advice);
+            let causes = "another writer has changed them, or a column's declared type respells its values";
+            let is_lost = failure.setting.as_deref() == Some("retract");
+            let failure = if is_lost { failure.advise(ErrorKind::Conflict, causes) } else { failure };
             let failure = failure
                 .advise(
                     ErrorKind::NotFound,

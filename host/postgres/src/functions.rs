@@ -5,7 +5,7 @@ use lakelet_plugin::{Arguments, upkeep};
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Oid};
 use pgrx::{FromDatum, IntoDatum, pg_guard};
 
-use crate::commit::transaction;
+use crate::commit::{transaction, worker};
 use crate::errors::{Code, OrRaise, raise, refuse, warn};
 use crate::remote::Remote;
 use crate::threads::blocking;
@@ -21,7 +21,12 @@ macro_rules! version_1 {
     )*};
 }
 
-version_1!(pg_finfo_lakelet_handler, pg_finfo_lakelet_validator, pg_finfo_lakelet_call);
+version_1!(
+    pg_finfo_lakelet_handler,
+    pg_finfo_lakelet_validator,
+    pg_finfo_lakelet_call,
+    pg_finfo_lakelet_finish_commits
+);
 
 /// The functions are STRICT, so none is null.
 unsafe fn argument<T: FromDatum + Default>(call: FunctionCallInfo, index: usize) -> T {
@@ -39,6 +44,13 @@ unsafe extern "C-unwind" fn lakelet_handler(_call: FunctionCallInfo) -> Datum {
 unsafe extern "C-unwind" fn lakelet_validator(call: FunctionCallInfo) -> Datum {
     let pairs = pg::pairs(pg_sys::untransformRelOptions(pgrx::pg_getarg_datum_raw(call, 0)));
     options::validate(&pairs, argument(call, 1), pg_sys::GetUserId());
+    0.into()
+}
+
+#[pg_guard]
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn lakelet_finish_commits(_call: FunctionCallInfo) -> Datum {
+    worker::finish_entries();
     0.into()
 }
 

@@ -73,7 +73,10 @@ pub fn validate(pairs: &[(String, String)], catalog: Oid, role: Oid) {
                 wrong(format!("every role can read a server's options, so give \"{name}\" in a user mapping"));
             }
             match get(pairs, "uri").or(get(pairs, "warehouse")) {
-                None => wrong("a server needs the option \"warehouse\", or a catalog's \"uri\"".into()),
+                None => wrong(format!(
+                    "a server needs the option \"warehouse\", or a catalog's \"uri\"; this one has ({})",
+                    Vec::from_iter(pairs.iter().map(|(name, _)| name.as_str())).join(", ")
+                )),
                 Some(place) if !place.starts_with('/') && !place.contains(":/") => {
                     wrong("a warehouse is a URL such as s3://lake, or a path that begins with /".into())
                 }

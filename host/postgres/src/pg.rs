@@ -74,6 +74,23 @@ pub unsafe fn has_attribute(set: *const pg_sys::Bitmapset, number: i32) -> bool 
     pg_sys::bms_is_member(number - pg_sys::FirstLowInvalidHeapAttributeNumber, set)
 }
 
+/// Those that the query's text names.
+pub unsafe fn selected_columns(
+    root: *mut pg_sys::PlannerInfo,
+    relation: *mut pg_sys::RelOptInfo,
+) -> *mut pg_sys::Bitmapset {
+    let entry = |relation: *mut pg_sys::RelOptInfo| *(*root).simple_rte_array.add((*relation).relid as usize);
+    #[cfg(feature = "pg15")]
+    return (*entry(relation)).selectedCols;
+    #[cfg(not(feature = "pg15"))]
+    {
+        // A partition has no entry of its own.
+        let parents = std::iter::successors(Some(relation), |it| Some((**it).parent).filter(|it| !it.is_null()));
+        let named = parents.map(entry).find(|it| (**it).perminfoindex != 0);
+        named.map_or(null_mut(), |it| (*pg_sys::getRTEPermissionInfo((*(*root).parse).rteperminfos, it)).selectedCols)
+    }
+}
+
 fn or_current(role: Oid) -> Oid {
     // SAFETY: it only reads a global.
     if role == pg_sys::InvalidOid { unsafe { pg_sys::GetUserId() } } else { role }

@@ -62,6 +62,10 @@ impl Remote {
         let mut location = place.chain([target.name.as_str()]).collect::<Vec<_>>().join("/");
         location.extend(target.branch.iter().flat_map(|branch| ["$branch_", branch]));
         options.extend(mapping.into_iter().filter(|(name, _)| name != MACHINE_CREDENTIALS));
+        // Its owner chooses where requests go, so nothing of the server's environment may go with them.
+        if !options::is_privileged((*server).owner) {
+            options.extend(["ignore_environment", "aws_ec2_metadata_disabled"].map(|it| (it.into(), "true".into())));
+        }
         Self { target, location, memory: settings::memory(), options }
     }
 

@@ -9,6 +9,6 @@ pub mod transaction;
 mod view;
 pub mod worker;
 
-pub use parts::Manner;
+pub use parts::{Effect, Manner};
 pub use pending::Pending;
 pub use view::View;

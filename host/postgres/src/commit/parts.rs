@@ -2,7 +2,7 @@
 
 use arrow_array::RecordBatch;
 use lakelet::{CancelToken, ErrorKind, Settings, Writer};
-use lakelet_plugin::{Failure, Result};
+use lakelet_plugin::{Failure, PREVIOUS_PREFIX, Result};
 use pgrx::pg_sys::{self, SubTransactionId};
 
 use super::entry::Change;
@@ -15,10 +15,20 @@ const IDLE_TTL: &str = "1d";
 /// A thousand years: PostgreSQL may commit them, and then stay down for any time.
 const PREPARED_TTL: &str = "365000d";
 
+/// What rows do to their table.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Add,
+    /// Each removes the row of its key.
+    Delete,
+    /// Each removes one equal row of an append table.
+    Retract,
+}
+
 /// Rows share a writer only if they agree in this.
 #[derive(Clone, PartialEq)]
 pub struct Manner {
-    pub deletes: bool,
+    pub effect: Effect,
     pub missing_columns: Option<String>,
     /// With one, a bad row fails the call that brings it. With more, the rows must be prepared to find that out.
     pub threads: usize,
@@ -169,7 +179,11 @@ fn open(remote: &Remote, manner: &Manner) -> Result<Rows> {
     let cancel = CancelToken::new();
     let mut settings =
         Settings::new().with("ttl", IDLE_TTL).with("prepared-ttl", PREPARED_TTL).with("memory", remote.memory);
-    settings.set("row-kind", if manner.deletes { "delete" } else { "insert" });
+    match manner.effect {
+        Effect::Add => settings.set("previous-prefix", PREVIOUS_PREFIX),
+        Effect::Delete => settings.set("row-kind", "delete"),
+        Effect::Retract => settings.set("retract", true),
+    }
     manner.missing_columns.iter().for_each(|value| settings.set("missing-columns", value));
     let writer = blocking(&cancel, || Ok(remote.open(&cancel, |it| it.threads(manner.threads))?.writer(&settings)?))?;
     Ok(Rows::Open {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::{self, SubTransactionId};
 
-use super::parts::Manner;
+use super::parts::{Effect, Manner};
 use super::transaction;
 use crate::errors::{OrRaise, refuse};
 use crate::remote::Remote;
@@ -18,6 +18,7 @@ pub struct Pending {
     remote: Remote,
     statement: *mut pg_sys::EState,
     level: SubTransactionId,
+    effect: Effect,
     rows: RefCell<Rows>,
 }
 
@@ -52,21 +53,23 @@ impl Pending {
         manner: Manner,
         batch: Batch,
     ) -> Rc<Self> {
-        // Their rows have no order, and one's delete could take the other's new row.
-        if has_key && running_on(&remote).iter().any(|other| other.statement == statement) {
+        // Their rows have no order, so one's delete could take the other's new row, or both could retract one row.
+        let clashes = |other: &Pending| has_key || [manner.effect, other.effect] == [Effect::Retract; 2];
+        if running_on(&remote).iter().any(|other| other.statement == statement && clashes(other)) {
             refuse(format!("one statement cannot write {} twice; use two statements in a transaction", remote.name()));
         }
         flush_all(&remote);
         transaction::follow();
-        let (level, rows) = (pg_sys::GetCurrentSubTransactionId(), RefCell::new(Rows { manner, batch, earlier: 0 }));
-        let pending = Rc::new(Self { remote, statement, level, rows });
+        let (level, effect) = (pg_sys::GetCurrentSubTransactionId(), manner.effect);
+        let pending =
+            Rc::new(Self { remote, statement, level, effect, rows: Rows { manner, batch, earlier: 0 }.into() });
         RUNNING.with_borrow_mut(|all| all.push(pending.clone()));
         pending
     }
 
-    pub unsafe fn add(&self, row: *mut pg_sys::TupleTableSlot) {
+    pub unsafe fn add(&self, row: *mut pg_sys::TupleTableSlot, previous: *mut pg_sys::TupleTableSlot) {
         let mut rows = self.rows.borrow_mut();
-        rows.batch.add(row);
+        rows.batch.add(row, previous);
         if rows.batch.bytes >= BATCH_BYTES {
             rows.manner.threads = settings::threads();
             drop(rows);

@@ -101,12 +101,15 @@ pub fn reads<T>(remote: &Remote, work: impl FnOnce(&mut Reads) -> T) -> T {
 /// Takes the table's lock, and publishes what PostgreSQL has committed to it. Gives that entry.
 pub unsafe fn take_turn(remote: &Remote) -> Option<Entry> {
     ledger::lock(&remote.location, true);
-    let (entry, cancel) = (ledger::read_latest(&remote.location)?, CancelToken::new());
+    ledger::read_latest(&remote.location).inspect(|entry| land(remote, entry))
+}
+
+pub fn land(remote: &Remote, entry: &Entry) {
     if entry.change.is_some() {
+        let cancel = CancelToken::new();
         let publish = || entry.publish_if_due(&remote.open(&cancel, |it| it)?, committer(remote));
         blocking(&cancel, publish).or_raise(&format!("{}, which has an earlier commit to finish", remote.name()));
     }
-    Some(entry)
 }
 
 fn committer(remote: &Remote) -> Settings {
@@ -119,7 +122,7 @@ unsafe fn record_entries() {
     let changes: Vec<_> = remotes.iter().filter_map(|remote| Some((remote, own_change(remote)?))).collect();
     for (remote, change) in changes {
         let (earlier, cancel) = (take_turn(remote), CancelToken::new());
-        let read = reads(remote, |it| it.changed).filter(|_| !change.truncates);
+        let read = reads(remote, |it| it.changed).filter(|_| !change.messages.is_empty());
         let is_ours = blocking(&cancel, || {
             let draft = remote.open(&cancel, |it| it.draft(true))?;
             // A database that was restored or copied is behind its commit user, and needs a new one.

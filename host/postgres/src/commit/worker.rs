@@ -1,6 +1,6 @@
 //! The background workers. One watches for databases with work, and starts another for each, which then ends.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::fs;
 use std::panic::AssertUnwindSafe;
@@ -22,6 +22,8 @@ use crate::threads::blocking;
 
 const PAUSE: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_secs(5);
+/// It never takes connections.
+const TEMPLATE_0: u32 = 4;
 
 static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
 
@@ -49,15 +51,15 @@ unsafe extern "C-unwind" fn lakelet_launch(_argument: pg_sys::Datum) {
     BackgroundWorker::attach_signal_handlers(SignalWakeFlags::SIGTERM);
     BackgroundWorker::connect_worker_to_spi(None, None);
     // After a crash or a promotion, any of them may have entries.
-    databases().into_iter().for_each(|database| drop(intent::mark(database, DUE)));
+    databases().into_iter().filter(|(id, _)| *id != TEMPLATE_0).for_each(|(id, _)| drop(intent::mark(id, DUE)));
     loop {
         let mut due = intent::files();
         due.retain(|(_, path)| !intent::is_intent(path) || Intent::adopt(path).is_some());
-        let existing = if due.is_empty() { BTreeSet::new() } else { databases() };
+        let existing = if due.is_empty() { BTreeMap::new() } else { databases() };
         due.iter()
-            .filter(|(database, _)| !existing.contains(database))
+            .filter(|(database, _)| !existing.contains_key(database))
             .for_each(|(_, path)| drop(fs::remove_file(path)));
-        for database in existing.into_iter().filter(|it| due.iter().any(|(database, _)| database == it)) {
+        for (database, _) in existing.into_iter().filter(|(id, is_open)| *is_open && due.iter().any(|it| it.0 == *id)) {
             let failed = fs::metadata(intent::marker(database, RETRY)).and_then(|it| it.modified());
             if failed.is_ok_and(|time| time.elapsed().is_ok_and(|since| since < RETRY_PAUSE)) {
                 continue;
@@ -75,8 +77,9 @@ unsafe extern "C-unwind" fn lakelet_launch(_argument: pg_sys::Datum) {
     }
 }
 
-unsafe fn databases() -> BTreeSet<u32> {
-    let (lock, mut found) = (pg_sys::AccessShareLock as i32, BTreeSet::new());
+/// Each with whether it takes connections.
+unsafe fn databases() -> BTreeMap<u32, bool> {
+    let (lock, mut found) = (pg_sys::AccessShareLock as i32, BTreeMap::new());
     pg_sys::StartTransactionCommand();
     pg_sys::GetTransactionSnapshot();
     let catalog = pg_sys::table_open(pg_sys::DatabaseRelationId, lock);
@@ -84,7 +87,7 @@ unsafe fn databases() -> BTreeSet<u32> {
     while let Some(tuple) = pg_sys::heap_getnext(scan, pg_sys::ScanDirection::ForwardScanDirection).as_mut() {
         let database = &*pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_database>(tuple);
         // -2 marks one whose drop was interrupted.
-        found.extend((database.datallowconn && database.datconnlimit != -2).then(|| database.oid.to_u32()));
+        found.insert(database.oid.to_u32(), database.datallowconn && database.datconnlimit != -2);
     }
     pg_sys::heap_endscan(scan);
     pg_sys::table_close(catalog, lock);
@@ -138,22 +141,34 @@ unsafe fn attempt<T>(work: impl FnOnce() -> T) -> Option<T> {
 
 /// False if a session has the table's lock.
 unsafe fn finish_entry(location: &str) -> bool {
-    if !ledger::lock(location, false) {
-        return false;
-    }
-    if let Some(entry) = ledger::read_latest(location).filter(|entry| entry.change.is_some()) {
-        let mut remote = Remote::new(entry.target.clone());
-        remote.location = location.to_owned();
-        transaction::take_turn(&remote);
+    let is_locked = ledger::lock(location, false);
+    if let Some(entry) = ledger::read_latest(location).filter(|entry| is_locked && entry.change.is_some()) {
+        land(&entry);
         ledger::write(location, &Entry { change: None, ..entry });
     }
-    true
+    is_locked
+}
+
+/// Before a drop that could take away the entries, or the way to their tables.
+pub unsafe fn finish_entries() {
+    for location in ledger::due().into_iter().filter(|location| !finish_entry(location)) {
+        ledger::read_latest(&location).iter().for_each(|entry| land(entry));
+    }
+}
+
+/// A server is dropped only after its entries have landed.
+unsafe fn land(entry: &Entry) {
+    if has_server(entry.target.server) {
+        transaction::land(&Remote::new(entry.target.clone()), entry);
+    }
+}
+
+unsafe fn has_server(server: u32) -> bool {
+    !pg_sys::GetForeignServerExtended(server.into(), pg_sys::FSV_MISSING_OK as u16).is_null()
 }
 
 /// An abort leaves alone what has landed, so all that PostgreSQL has committed must land first.
 unsafe fn abort_rest(mut intent: Intent) -> bool {
-    let has_server =
-        |server: u32| !pg_sys::GetForeignServerExtended(server.into(), pg_sys::FSV_MISSING_OK as u16).is_null();
     if let Some((target, messages)) =
         intent.contents().filter(|(it, messages)| !messages.is_empty() && has_server(it.server))
     {

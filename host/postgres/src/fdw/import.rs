@@ -7,7 +7,7 @@ use lakelet::CancelToken;
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, ImportForeignSchemaType};
 
-use crate::errors::{OrRaise, refuse};
+use crate::errors::{Code, OrRaise, raise, refuse};
 use crate::pg::{self, quoted_name, quoted_text};
 use crate::remote::{Remote, Target};
 use crate::threads::blocking;
@@ -28,10 +28,13 @@ pub unsafe extern "C-unwind" fn statements(
     let mut tables = blocking(&cancel, || Ok(remote.catalog(&cancel)?.0.tables(&database)?)).or_raise(&database);
     let listed: Vec<_> =
         pg::items::<pg_sys::RangeVar>((*statement).table_list).iter().map(|it| pg::text((**it).relname)).collect();
+    let is_limited = (*statement).list_type == ImportForeignSchemaType::FDW_IMPORT_SCHEMA_LIMIT_TO;
+    if let Some(name) = listed.iter().find(|name| is_limited && !tables.contains(name)) {
+        let message = format!("the Paimon database {database} has no table \"{name}\"; it has {}", tables.join(", "));
+        raise(Code::ERRCODE_FDW_TABLE_NOT_FOUND, message);
+    }
     // So that a table which is left out cannot fail the statement.
-    tables.retain(|table| {
-        listed.contains(table) == ((*statement).list_type == ImportForeignSchemaType::FDW_IMPORT_SCHEMA_LIMIT_TO)
-    });
+    tables.retain(|table| listed.contains(table) == is_limited);
     let (server, mut statements) = (quoted_name(&pg::text((*statement).server_name)), null_mut());
     for table in tables {
         remote.target.name = format!("{database}.{table}");

@@ -2,6 +2,7 @@
 
 mod import;
 mod modify;
+mod old_rows;
 mod plan;
 mod pushdown;
 mod scan;
@@ -16,7 +17,7 @@ pub unsafe fn routine() -> *mut pg_sys::FdwRoutine {
     routine.GetForeignRelSize = Some(plan::estimate);
     routine.GetForeignPaths = Some(plan::add_path);
     routine.GetForeignPlan = Some(plan::make);
-    routine.AddForeignUpdateTargets = Some(plan::add_whole_row);
+    routine.AddForeignUpdateTargets = Some(plan::add_old_row);
     routine.BeginForeignScan = Some(scan::begin);
     routine.IterateForeignScan = Some(scan::next);
     routine.ReScanForeignScan = Some(scan::restart);

@@ -5,11 +5,13 @@ use std::ptr::null_mut;
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, Index, List, Oid, PlannerInfo, RelOptInfo};
 
+use crate::errors::refuse;
 use crate::pg;
 
 /// A lake's table is large, and each start of a scan takes several requests. So it should seldom be a loop's inner side.
 const ASSUMED_ROWS: f64 = 1e6;
 const STARTUP_COST: f64 = 1e4;
+const CTID: i32 = pg_sys::SelfItemPointerAttributeNumber;
 
 /// What a plan carries to the executor, as a list of integers.
 pub struct Plan {
@@ -50,6 +52,9 @@ pub unsafe extern "C-unwind" fn make(
     clauses: *mut List,
     outer: *mut pg_sys::Plan,
 ) -> *mut pg_sys::ForeignScan {
+    if pg::has_attribute(pg::selected_columns(root, relation), CTID) {
+        refuse("a Paimon table's rows have no ctid");
+    }
     let (index, conditions, mut used) = ((*relation).relid, pg_sys::extract_actual_clauses(clauses, false), null_mut());
     pg_sys::pull_varattnos((*(*relation).reltarget).exprs.cast(), index, &mut used);
     pg_sys::pull_varattnos(conditions.cast(), index, &mut used);
@@ -70,9 +75,9 @@ pub unsafe extern "C-unwind" fn make(
     pg_sys::make_foreignscan(targets, conditions, index, null_mut(), plan, null_mut(), null_mut(), outer)
 }
 
-/// PostgreSQL adds it by itself for an UPDATE.
+/// The whole row, and its place in the scan, which tells equal rows apart.
 #[pg_guard]
-pub unsafe extern "C-unwind" fn add_whole_row(
+pub unsafe extern "C-unwind" fn add_old_row(
     root: *mut PlannerInfo,
     index: Index,
     _entry: *mut pg_sys::RangeTblEntry,
@@ -80,4 +85,6 @@ pub unsafe extern "C-unwind" fn add_whole_row(
 ) {
     let row = pg_sys::makeVar(index as i32, 0, pg_sys::RECORDOID, -1, pg_sys::InvalidOid, 0);
     pg_sys::add_row_identity_var(root, row, index, c"wholerow".as_ptr());
+    let place = pg_sys::makeVar(index as i32, CTID as i16, pg_sys::TIDOID, -1, pg_sys::InvalidOid, 0);
+    pg_sys::add_row_identity_var(root, place, index, c"ctid".as_ptr());
 }

@@ -31,6 +31,8 @@ struct Scan {
     reader: Option<Apart<Projection>>,
     batch: Vec<StringArray>,
     row: usize,
+    /// How many rows it has given since its start.
+    count: u64,
     view: View,
 }
 
@@ -55,7 +57,8 @@ pub unsafe extern "C-unwind" fn begin(node: *mut ForeignScanState, flags: c_int)
     names.extend(columns.is_empty().then(|| schema.field(0).name().clone()));
     let inputs = columns.iter().map(|column| Input::of(column, "")).collect();
     let (name, batch) = (remote.target.name, Vec::new());
-    (*node).fdw_state = pg::keep(Scan { name, limit, columns, inputs, names, reader: None, batch, row: 0, view });
+    (*node).fdw_state =
+        pg::keep(Scan { name, limit, columns, inputs, names, reader: None, batch, row: 0, count: 0, view });
 }
 
 impl Scan {
@@ -96,14 +99,15 @@ pub unsafe extern "C-unwind" fn next(node: *mut ForeignScanState) -> *mut TupleT
             (*(*slot).tts_values.add(column.index), *(*slot).tts_isnull.add(column.index)) = (value, false);
         }
     }
-    scan.row += 1;
+    (scan.row, scan.count) = (scan.row + 1, scan.count + 1);
+    pgrx::itemptr::item_pointer_set_all(&mut (*slot).tts_tid, (scan.count >> 16) as u32, scan.count as u16);
     pg_sys::ExecStoreVirtualTuple(slot)
 }
 
 #[pg_guard]
 pub unsafe extern "C-unwind" fn restart(node: *mut ForeignScanState) {
     let scan = scan_of(node);
-    (scan.reader, scan.batch) = (None, Vec::new());
+    (scan.reader, scan.batch, scan.count) = (None, Vec::new(), 0);
 }
 
 #[pg_guard]

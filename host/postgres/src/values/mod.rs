@@ -13,6 +13,7 @@ use crate::options::get;
 use crate::pg;
 
 /// A column of a foreign table, or a member of a composite, with Paimon's.
+#[derive(Clone)]
 pub struct Column {
     pub index: usize,
     pub attribute: FormData_pg_attribute,

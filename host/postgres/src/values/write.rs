@@ -10,6 +10,7 @@ use arrow_array::{
 };
 use arrow_buffer::{NullBuffer, NullBufferBuilder, OffsetBuffer};
 use arrow_schema::{ArrowError, DataType, Field};
+use lakelet_plugin::PREVIOUS_PREFIX;
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::{Column, Element, matched, numeric};
@@ -57,6 +58,8 @@ struct Builder {
 /// Some columns of a foreign table's rows.
 pub struct Batch {
     columns: Vec<(usize, Builder)>,
+    /// How many of them are the row's own. The others are of the row that it replaces.
+    own: usize,
     depends_on_settings: bool,
     pub rows: usize,
     pub bytes: usize,
@@ -80,16 +83,27 @@ impl Batch {
     pub unsafe fn new<'a>(columns: impl Iterator<Item = &'a Column>) -> Self {
         let columns = members(columns, "");
         let depends_on_settings = columns.iter().any(|(_, builder)| builder.depends_on_settings());
-        Self { columns, depends_on_settings, rows: 0, bytes: 0 }
+        Self { own: columns.len(), columns, depends_on_settings, rows: 0, bytes: 0 }
+    }
+
+    /// These are among its own.
+    pub unsafe fn with_previous<'a>(mut self, columns: impl Iterator<Item = &'a Column>) -> Self {
+        let renamed =
+            |(index, it): (usize, Builder)| (index, Builder { name: format!("{PREVIOUS_PREFIX}{}", it.name), ..it });
+        self.columns.extend(members(columns, "").into_iter().map(renamed));
+        self
     }
 
     /// It allocates in the current memory context.
-    pub unsafe fn add(&mut self, slot: *mut pg_sys::TupleTableSlot) {
-        if i32::from((*slot).tts_nvalid) < (*(*slot).tts_tupleDescriptor).natts {
-            pg_sys::slot_getallattrs(slot);
+    pub unsafe fn add(&mut self, row: *mut pg_sys::TupleTableSlot, previous: *mut pg_sys::TupleTableSlot) {
+        for slot in [row, previous] {
+            if i32::from((*slot).tts_nvalid) < (*(*slot).tts_tupleDescriptor).natts {
+                pg_sys::slot_getallattrs(slot);
+            }
         }
         let level = self.depends_on_settings.then(|| set_portable_styles());
-        for (index, builder) in &mut self.columns {
+        for (place, (index, builder)) in self.columns.iter_mut().enumerate() {
+            let slot = if place < self.own { row } else { previous };
             let value = (!*(*slot).tts_isnull.add(*index)).then(|| *(*slot).tts_values.add(*index));
             self.bytes += builder.add(value);
         }

@@ -11,6 +11,8 @@ use crate::{Error, Result};
 
 /// object_store's 30 seconds are too few for a full throttle of parts on a slow link.
 const REQUEST_TIMEOUT: &str = "90s";
+/// The option that keeps the variables of `AWS_` and its like from a store which someone else has chosen.
+pub(super) const IGNORE_ENVIRONMENT: &str = "ignore_environment";
 const SECRET_NAMES: [&str; 5] = ["key", "secret", "token", "password", "sas"];
 /// Shorter values would blank out ordinary words.
 const SHORTEST_SECRET: usize = 6;
@@ -35,9 +37,10 @@ pub(super) struct Configuration<K> {
 impl<K: FromStr + AsRef<str> + PartialEq> Configuration<K> {
     pub fn read(prefix: &str, options: &[(String, String)]) -> Self {
         let known = |(name, value): (String, String)| Some((normal_name(&name).parse().ok()?, value.trim().to_owned()));
+        let is_alone = options.iter().any(|(name, value)| normal_name(name) == IGNORE_ENVIRONMENT && is_true(value));
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-            .filter(|(name, value)| name.starts_with(prefix) && !value.is_empty());
+            .filter(|(name, value)| name.starts_with(prefix) && !value.is_empty() && !is_alone);
         let default = ("timeout".to_owned(), REQUEST_TIMEOUT.to_owned());
         Self {
             environment: std::iter::once(default).chain(variables).filter_map(known).collect(),

@@ -23,6 +23,7 @@ pub(in crate::storage) fn is_option(name: &str) -> bool {
         || name.parse::<OssKey>().is_ok()
         || name.parse::<ChainKey>().is_ok()
         || name == azure::CONNECTION_STRING
+        || name == super::configuration::IGNORE_ENVIRONMENT
 }
 
 pub(in crate::storage) fn connect(address: &Address, options: &Options) -> Result<CloudStore> {
