@@ -28,7 +28,7 @@ WASM_CLIPPY = bash -c 'source scripts/wasm-toolchain && cargo clippy "$$@"' clip
 	lint lint-rust lint-python bench bench-upserts simulate rust
 .PHONY: dependencies dist test-install fuzz wheel plugins header lint-header bench-plugins
 .PHONY: vortex-component test-vortex js edge http browser test-http test-js lint-js bench-edge node
-.PHONY: postgres test-postgres bench-postgres
+.PHONY: postgres postgres-extensions lint-postgres test-postgres bench-postgres
 .PHONY: check-programs host-tests fuzzer rogue-component
 .PHONY: check contract simulator quick quick-plugins try
 .NOTPARALLEL:
@@ -74,7 +74,14 @@ plugins: precompiled
 	scripts/package-plugins
 
 postgres: precompiled
-	scripts/build-postgres $(PG_CONFIG) --install
+	scripts/build-postgres $(PG_CONFIG) install --release --locked --package lakelet-postgres
+
+TOOL = $$(tests/run python tests/harness/tools.py $(1))/pg_config
+
+# For the two servers of the tests, from the crates that the other hosts have compiled.
+postgres-extensions: precompiled
+	scripts/build-postgres "$(call TOOL,older_postgres)" build $(HOSTS) --lib --examples
+	scripts/build-postgres "$(call TOOL,postgres)" build $(HOSTS) --lib --examples
 
 wheel: plugins
 	tests/run python -m harness.python_package
@@ -118,7 +125,7 @@ browser: js
 demo: build
 	examples/demo/run
 
-test: test-tools check test-rust test-js test-examples test-e2e
+test: test-tools check test-rust test-js test-examples test-e2e test-postgres
 
 test-tools: node_modules/.package-lock.json
 	tests/run python tests/harness/tools.py
@@ -142,7 +149,7 @@ test-examples: build
 	target/release/examples/orders
 
 # Tests often wait for a server, so one more process than cores keeps those busy.
-test-e2e: build js http plugins simulator host-tests fuzzer
+test-e2e: build js http plugins postgres-extensions simulator host-tests fuzzer
 	tests/run pytest --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 4 --dist loadgroup tests/e2e tests/conformance
 
 # The HTTP service alone, under the `wasmtime` command and in workerd.
@@ -156,22 +163,20 @@ test-vortex: build vortex-component
 	tests/run pytest tests/vortex
 	$(WASM_CLIPPY) --package lakelet-guest --features vortex --profile component-vortex -- -D warnings
 
-TOOL = $$(tests/run python tests/harness/tools.py $(1))/pg_config
-
-test-postgres: build rogue-component
-	scripts/build-postgres "$(call TOOL,older_postgres)"
-	scripts/build-postgres "$(call TOOL,postgres)"
+test-postgres: build rogue-component postgres-extensions
 	tests/run pytest --numprocesses 2 tests/postgres
-	C_INCLUDE_PATH=$(CURDIR)/target/tmp/include PGRX_PG_CONFIG_PATH="$(call TOOL,postgres)" \
-		cargo clippy --release --locked --package lakelet-postgres --features pg18 -- $(LINTS)
 
 test-cases: build
 	tests/run pytest tests/cases
 
-lint: lint-python lint-js lint-rust lint-header
+lint: lint-python lint-js lint-rust lint-postgres lint-header
 
 lint-header:
 	$(CBINDGEN) --verify || { echo "The C header was out of date: run 'make header' and commit it" >&2; exit 1; }
+
+lint-postgres: component
+	scripts/build-postgres "$(call TOOL,older_postgres)" clippy $(WORKSPACE) --all-targets -- $(LINTS)
+	scripts/build-postgres "$(call TOOL,postgres)" clippy $(WORKSPACE) --all-targets -- $(LINTS)
 
 lint-js: js
 	npm run --silent lint
@@ -202,8 +207,7 @@ bench-upserts: build
 bench-plugins: plugins
 	tests/run python -m bench.plugins $(BENCH_FLAGS)
 
-bench-postgres: build
-	scripts/build-postgres "$(call TOOL,postgres)"
+bench-postgres: build postgres-extensions
 	tests/run python -m bench.postgres $(BENCH_FLAGS)
 
 bench-edge: js

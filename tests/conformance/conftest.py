@@ -1,7 +1,12 @@
+from contextlib import closing
+
 import pytest
 
+from harness import tools
 from harness.hosts import JavaScriptSubject, RustSubject
 from harness.plugin_hosts import CSubject, DuckDbSubject, SqliteSubject
+from harness.postgres_host import LakePostgres
+from harness.postgres_subject import PostgresSubject
 from harness.python_host import PythonSubject
 from harness.readers import assert_same_rows
 
@@ -31,6 +36,7 @@ LIBRARIES = [
     pytest.param("chromium-s3", marks=pytest.mark.xdist_group("chromium")),
 ]
 DATABASES = ["duckdb-local", "duckdb-s3", "sqlite-local", "sqlite-s3"]
+DATABASES += [pytest.param("postgres-s3", marks=pytest.mark.xdist_group("lake-postgres"))]
 PLUGINS = {"c": CSubject, "duckdb": DuckDbSubject, "sqlite": SqliteSubject}
 
 
@@ -41,6 +47,12 @@ def pytest_generate_tests(metafunc):
     ):
         databases = [] if metafunc.definition.get_closest_marker("library") else DATABASES
         metafunc.parametrize("subject", LIBRARIES + databases, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def lake_postgres():
+    with closing(LakePostgres(tools.postgres())) as server:
+        yield server
 
 
 @pytest.fixture
@@ -55,6 +67,9 @@ def subject(request, lakelet):
         return RustSubject(lakelet, table)
     if host == "python":
         return PythonSubject(table)
+    if host == "postgres":
+        database = request.getfixturevalue("lake_postgres").new_database()
+        return PostgresSubject(database=database, table=table).install()
     if host in PLUGINS:
         return PLUGINS[host](table)
     return JavaScriptSubject(request.getfixturevalue(host), store, table)

@@ -41,7 +41,7 @@ class LakePostgres(Postgres):
     def _install(self) -> None:
         library = tools.ROOT / f"target/postgres-{self.major}/lakelet.so"
         if not library.is_file():
-            raise FileNotFoundError(f"{library} is missing: run `make test-postgres`")
+            raise FileNotFoundError(f"{library} is missing: run `make postgres-extensions`")
         shutil.copy(library, self.folder)
         shared = "share" if self.major == "18" else _configured(self.programs, "--sharedir")[1:]
         shutil.copytree(EXTENSION, self.folder / shared / "extension")
