@@ -176,8 +176,9 @@ def test_c(lakelet, run, tmp_path):
     ("name", "connect"), [("duckdb", connect_duckdb), ("sqlite", connect_sqlite)]
 )
 def test_sql(lakelet, run, monkeypatch, tmp_path, name, connect):
-    # The settings of a store name a server that does not exist.
-    examples = [each for each in blocks(GUIDES / f"{name}.md", "sql") if "aws_" not in each]
+    # The settings of a store name a server that does not exist. test_duckdb_stable.py has the rest.
+    examples = blocks(GUIDES / f"{name}.md", "sql")
+    examples = [each for each in examples if "aws_" not in each and ".stable." not in each]
     furnish(lakelet, examples)
     monkeypatch.chdir(tmp_path)
     connect().execute(re.sub(r"(?m)^\.load .*", "", "".join(examples))).fetchall()

@@ -119,6 +119,14 @@ def duckdb_iceberg() -> Path:
     return packages("duckdb-iceberg", "--no-deps", "--only-binary=:all:")
 
 
+def duckdb_oldest() -> Path:
+    return packages("duckdb-oldest", "--no-deps", "--only-binary=:all:")
+
+
+def duckdb_previous() -> Path:
+    return packages("duckdb-previous", "--no-deps", "--only-binary=:all:")
+
+
 def jars(pom: Path = ROOT / "tests/java/pom.xml") -> Path:
     """The jars that a POM lists: by default Java Paimon and those that it needs."""
 
@@ -295,6 +303,7 @@ def syslog_ng() -> Path:
 
 if __name__ == "__main__":
     TOOLS = [python, duckdb_iceberg, java, catalogs, hdfs, azurite, minio]
+    TOOLS += [duckdb_oldest, duckdb_previous]
     TOOLS += [postgres, older_postgres, mysql, mariadb, streams]
     TOOLS += [deno, bun, chromium, syslog_ng, wasmtime]
     FOR_TESTS = {tool.__name__: tool for tool in TOOLS}

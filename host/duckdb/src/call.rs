@@ -1,61 +1,30 @@
-//! `lakelet_call('table', 'compact', full := true)`: one row, with the call's report.
-
-use std::sync::atomic::{AtomicBool, Ordering};
+//! What `lakelet_call` does.
 
 use lakelet_plugin::{Arguments, upkeep};
 
-use crate::api::{self, Context, ErrorSlot, FunctionBind, Opaque, ResultColumns, ScanExec, ScanInit};
+use crate::error::Result;
 use crate::location::Location;
-use crate::log::warn_afterwards;
+use crate::session::Session;
 use crate::statement::Execution;
-use crate::table_function::TableFunction;
-use crate::types;
 
-pub const FUNCTION: TableFunction<2> = TableFunction {
-    name: "lakelet_call",
-    description: "Inspects or maintains an Apache Paimon table, and gives a report in JSON",
-    parameters: ["location", "call"],
-    bind,
-    filter: None,
-    init,
-    exec,
-};
-
-struct Plan {
+pub struct Plan {
     location: Location,
     call: String,
     arguments: Arguments,
 }
 
-extern "C" fn bind(call: &FunctionBind, columns: &ResultColumns, context: &Context, error: ErrorSlot) {
-    error.respond(|| {
-        let ([location, name], arguments) = FUNCTION.arguments(call, context)?;
-        let text = types::parse(api::context_get_factory(context)?, "VARCHAR")?;
-        api::table_function_bind_add_result_column(columns, &"report".into(), &text)?;
-        let plan = Plan { location: Location::resolve(context, &location)?, call: name, arguments };
-        api::function_bind_set_bind_data(call, &mut Opaque::new(plan))
-    });
-}
+impl Plan {
+    pub fn new(session: &dyn Session, location: &str, call: String, arguments: Arguments) -> Result<Self> {
+        Ok(Self { location: Location::resolve(session, location)?, call, arguments })
+    }
 
-extern "C" fn init(info: &ScanInit, _: &Context, error: ErrorSlot) {
-    error.respond(|| api::table_function_init_global_set_global_state(info, &mut Opaque::new(AtomicBool::new(false))));
-}
-
-extern "C" fn exec(info: &ScanExec, context: &Context, error: ErrorSlot) {
-    error.respond(|| {
-        let plan: &Plan = api::table_function_exec_get_bind_data(info)?.get()?;
-        let done: &AtomicBool = api::table_function_exec_get_global_state(info)?.get()?;
-        if done.swap(true, Ordering::Relaxed) {
-            return Ok(());
-        }
-        let mut arguments = plan.arguments.clone();
-        let execution = Execution::start(context, &plan.location, &mut arguments)?;
+    /// Gives the report as JSON.
+    pub fn run(&self, session: &dyn Session) -> Result<String> {
+        let mut arguments = self.arguments.clone();
+        let execution = Execution::start(session, &self.location, &mut arguments)?;
         let (report, warnings) =
-            execution.run(context, || upkeep::call_with_warnings(&execution.open()?, &plan.call, arguments))?;
-        warn_afterwards(context, &warnings);
-        let report = api::value_create_varchar(api::context_get_factory(context)?, &report.as_str().into())?;
-        let column = api::data_chunk_get_vector(api::table_function_exec_get_output_chunk(info)?, 0)?;
-        api::vector_set_size(column, 1)?;
-        api::vector_set_value(column, 0, &report)
-    });
+            execution.run(session, || upkeep::call_with_warnings(&execution.open()?, &self.call, arguments))?;
+        session.warn_afterwards(&warnings);
+        Ok(report)
+    }
 }

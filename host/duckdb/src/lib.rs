@@ -1,34 +1,16 @@
 //! lakelet's DuckDB extension: `COPY … (FORMAT paimon)`, `lakelet_scan` and `lakelet_call`.
+//!
+//! The library has an entry point for each version of DuckDB's C API, and the footer of a file chooses between them.
+//! Version 1 is stable. Version 2 can do more, but ties the file to one release. The other modules serve both.
 
-mod api;
 mod call;
 mod copy;
-mod export;
-mod filters;
+mod error;
+mod foreign;
 mod location;
-mod log;
-mod pushed;
 mod scan;
+mod session;
 mod settings;
 mod statement;
-mod table_function;
-mod types;
-mod values;
-
-/// The entry point. DuckDB derives its name from that of the file.
-///
-/// # Safety
-/// Only the version of DuckDB that the file's footer names may call it.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn lakelet_init_c_api_v2(input: &api::Input) {
-    // SAFETY: DuckDB loads the file only if its footer names this very release.
-    unsafe { api::load(input, register) }
-}
-
-fn register(extension: &api::Extension, context: &api::Context) -> api::Result<()> {
-    let factory = api::context_get_factory(context)?;
-    settings::register(extension, factory)?;
-    copy::register(extension, factory)?;
-    scan::FUNCTION.register(extension, factory)?;
-    call::FUNCTION.register(extension, factory)
-}
+mod v1;
+mod v2;

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use lakelet::{CancelToken, ErrorKind, Options, Table};
 use lakelet_plugin::{Arguments, Failure, guard};
+use serde_json::Value as Json;
 
-use crate::api::{Context, Result};
+use crate::error::Result;
 use crate::location::Location;
-use crate::{settings, values};
+use crate::session::Session;
+use crate::settings;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -22,13 +24,13 @@ pub struct Execution {
 
 impl Execution {
     /// Takes the arguments that say how the table is opened.
-    pub fn start(context: &Context, location: &Location, arguments: &mut Arguments) -> Result<Self> {
-        location.check_access(context)?;
+    pub fn start(session: &dyn Session, location: &Location, arguments: &mut Arguments) -> Result<Self> {
+        location.check_access(session)?;
         if arguments.get("threads").is_none() {
-            arguments.add_json("threads", &values::setting(context, "threads")?)?;
+            arguments.add_json("threads", &session.setting("threads")?)?;
         }
         let cancel = CancelToken::new();
-        let options = settings::add_to(arguments.take_options()?, &location.resolved, context)?.cancel(cancel.clone());
+        let options = settings::add_to(arguments.take_options()?, &location.resolved, session)?.cancel(cancel.clone());
         Ok(Self { location: location.clone(), options, cancel })
     }
 
@@ -39,10 +41,10 @@ impl Execution {
     /// Runs calls of the library on another thread, while this one watches for an interrupt.
     pub fn run<T: Send>(
         &self,
-        context: &Context,
+        session: &dyn Session,
         work: impl FnOnce() -> lakelet_plugin::Result<T> + Send,
     ) -> Result<T> {
-        let check = || self.location.is_interrupted(context).then(|| self.cancel.cancel());
+        let check = || self.location.is_interrupted(session).then(|| self.cancel.cancel());
         let lost = |cause: String| Failure::new(ErrorKind::Internal, format!("cannot use a thread: {cause}"));
         let (sender, receiver) = mpsc::channel();
         check();
@@ -59,4 +61,17 @@ impl Execution {
         });
         Ok(outcome?)
     }
+}
+
+/// DuckDB gives the option `(a, b)` as a struct whose members have no names.
+pub fn struct_to_json(members: Vec<(String, Json)>) -> Json {
+    if members.first().is_some_and(|(name, _)| name.is_empty()) {
+        return members.into_iter().map(|(_, item)| item).collect();
+    }
+    members.into_iter().collect()
+}
+
+/// An argument that has a place, such as a table's location.
+pub fn required_text(name: &str, value: &Json) -> Result<String> {
+    Ok(value.as_str().ok_or_else(|| Failure::invalid(format!("the {name} is NULL")))?.to_owned())
 }

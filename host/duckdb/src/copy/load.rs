@@ -4,18 +4,16 @@ use std::mem;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::Schema;
+use arrow_schema::{Schema, SchemaRef};
 use arrow_select::concat::concat_batches;
 use lakelet::contract::{Description, MergeSchemaSettings};
 use lakelet::{Columns, Committer, ErrorKind, Table, Writer};
 use lakelet_plugin::{Failure, warnings};
 
 use super::plan::Plan;
-use crate::api::{self, Collection, Context, Result};
-use crate::export::{self, Export};
-use crate::log::{warn, warn_afterwards};
+use crate::error::Result;
+use crate::session::Session;
 use crate::statement::Execution;
-use crate::values;
 
 /// Rows cross to the component in pieces of about this size.
 const PIECE_BYTES: usize = 8 << 20;
@@ -23,23 +21,18 @@ const PIECE_BYTES: usize = 8 << 20;
 pub struct Load {
     plan: Arc<Plan>,
     execution: Execution,
-    /// The plan's columns as this table takes them, if they hold a VARIANT.
-    columns: Option<export::Columns>,
-    export: Export,
     writer: Writer,
     committer: Committer,
+    table: Table,
     waiting: Vec<RecordBatch>,
     waiting_bytes: usize,
 }
 
 impl Load {
-    pub fn begin(context: &Context, plan: &Arc<Plan>) -> Result<Self> {
-        let execution = Execution::start(context, &plan.location, &mut plan.opening.clone())?;
-        let mut export = Export::new(context, &plan.columns)?;
-        let (schema, has_variant) = (&export.schema, plan.columns.has_variant()?);
-        // Under this setting a BOOLEAN looks like a TINYINT. Its values fit, but a new column would be wrong.
-        let shows_types = values::setting(context, "arrow_lossless_conversion")? != "true";
-        let (mut writer, committer, warnings, stored) = execution.run(context, || {
+    /// `schema` is the query's. Without `shows_types` its values fit, but a new column of such a type would be wrong.
+    pub fn begin(session: &dyn Session, plan: &Arc<Plan>, schema: &Schema, shows_types: bool) -> Result<Self> {
+        let execution = Execution::start(session, &plan.location, &mut plan.opening.clone())?;
+        let (writer, committer, warnings, table) = execution.run(session, || {
             let query_columns = || stored_columns(schema, shows_types, plan);
             let table = open_or_create(plan, &execution, query_columns)?;
             let description = (plan.definition.is_some() || !plan.names_mode).then(|| table.describe()).transpose()?;
@@ -50,42 +43,34 @@ impl Load {
                 table.merge_schema(query_columns()?, &settings.into())?;
             }
             let writer = table.writer(&plan.writer.settings())?;
-            let stored = has_variant.then(|| table.arrow_schema()).transpose()?;
             let warnings = description.filter(|_| plan.definition.is_some()).map(|it| it.into_inner().warnings);
-            Ok((writer, table.committer(&plan.committer)?, warnings.unwrap_or_default(), stored))
+            Ok((writer, table.committer(&plan.committer)?, warnings.unwrap_or_default(), table))
         })?;
-        let columns = stored.map(|it| plan.columns.for_table(api::context_get_factory(context)?, &it)).transpose()?;
-        if let Some(columns) = &columns {
-            export = Export::new(context, columns)?;
-        }
-        // Wrong columns fail now, also if the query is long. One with no rows can still overwrite.
-        let no_rows = RecordBatch::new_empty(Arc::clone(&export.schema));
-        execution.run(context, || Ok(writer.write(&no_rows)?))?;
-        warn(context, &warnings)?;
-        Ok(Self {
-            plan: Arc::clone(plan),
-            execution,
-            columns,
-            export,
-            writer,
-            committer,
-            waiting: Vec::new(),
-            waiting_bytes: 0,
-        })
+        warnings.iter().try_for_each(|text| session.warn(text))?;
+        Ok(Self { plan: Arc::clone(plan), execution, writer, committer, table, waiting: Vec::new(), waiting_bytes: 0 })
     }
 
-    pub fn add(&mut self, context: &Context, rows: &Collection) -> Result<()> {
-        let columns = self.columns.as_ref().unwrap_or(&self.plan.columns);
-        for batch in self.export.convert(api::context_get_factory(context)?, columns, rows)? {
+    pub fn stored_schema(&self, session: &dyn Session) -> Result<SchemaRef> {
+        self.execution.run(session, || Ok(self.table.arrow_schema()?))
+    }
+
+    /// Call it before any rows. Wrong columns then fail at once, and a query with no rows can still overwrite.
+    pub fn declare(&mut self, session: &dyn Session, schema: &SchemaRef) -> Result<()> {
+        let no_rows = RecordBatch::new_empty(Arc::clone(schema));
+        self.execution.run(session, || Ok(self.writer.write(&no_rows)?))
+    }
+
+    pub fn add(&mut self, session: &dyn Session, batches: impl IntoIterator<Item = RecordBatch>) -> Result<()> {
+        for batch in batches {
             self.waiting_bytes += batch.get_array_memory_size();
             self.waiting.push(batch);
         }
         self.writer.keep_alive().map_err(Failure::from)?;
-        if self.waiting_bytes >= PIECE_BYTES { self.write_waiting(context) } else { Ok(()) }
+        if self.waiting_bytes >= PIECE_BYTES { self.write_waiting(session) } else { Ok(()) }
     }
 
-    pub fn commit(&mut self, context: &Context) -> Result<()> {
-        self.write_waiting(context)?;
+    pub fn commit(&mut self, session: &dyn Session) -> Result<()> {
+        self.write_waiting(session)?;
         let commit = || match self.committer.commit_writer(&mut self.writer, &self.plan.commit) {
             Ok(report) => Ok(warnings::of_commit(&report)),
             Err(error) => Err(Failure::from(error)
@@ -93,15 +78,15 @@ impl Load {
                 .advise(ErrorKind::AlreadyExists, "another writer made it meanwhile, so run the statement again")
                 .advise(ErrorKind::UnknownOutcome, "only a COPY with COMMIT_USER and COMMIT_ID is safe to repeat")),
         };
-        warn_afterwards(context, &self.execution.run(context, commit)?);
+        session.warn_afterwards(&self.execution.run(session, commit)?);
         Ok(())
     }
 
-    fn write_waiting(&mut self, context: &Context) -> Result<()> {
+    fn write_waiting(&mut self, session: &dyn Session) -> Result<()> {
         let batches = mem::take(&mut self.waiting);
         self.waiting_bytes = 0;
         let Some(first) = batches.first() else { return Ok(()) };
-        self.execution.run(context, || Ok(self.writer.write(&concat_batches(first.schema_ref(), &batches)?)?))
+        self.execution.run(session, || Ok(self.writer.write(&concat_batches(first.schema_ref(), &batches)?)?))
     }
 }
 

@@ -4,11 +4,10 @@ use lakelet::contract::{Description, PublishSettings, WriterSettings, find_name}
 use lakelet::{ErrorKind, Settings};
 use lakelet_plugin::{Arguments, Definition, Failure};
 
-use crate::api::{self, Context, CopyBind, Result};
-use crate::export::Columns;
-use crate::location::{Location, PREFIX};
+use crate::error::Result;
+use crate::location::Location;
+use crate::session::Session;
 use crate::statement::Execution;
-use crate::values;
 
 /// The writer's settings that MODE and MERGE_ON stand for, and those for commits in two phases.
 const NOT_FOR_COPY: &[&str] =
@@ -16,7 +15,6 @@ const NOT_FOR_COPY: &[&str] =
 
 pub struct Plan {
     pub location: Location,
-    pub columns: Columns,
     /// Present if a missing table is to be made.
     pub definition: Option<Definition>,
     pub merges_schema: bool,
@@ -29,35 +27,16 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn bind(info: &CopyBind, context: &Context) -> Result<Self> {
-        let target = api::copy_to_bind_get_file_path(info)?.to_string();
-        // Once we have bound the statement, DuckDB acts on its own options before it calls on us again.
-        if !target.starts_with(PREFIX) {
-            return Err(Failure::invalid(format!(
-                "the target must begin with `{PREFIX}`, as in TO '{PREFIX}warehouse/shop.db/orders'; \
-                 without that, DuckDB's own options can delete the table's files"
-            ))
-            .into());
-        }
-        let factory = api::context_get_factory(context)?;
-        let mut columns = Columns::default();
-        for index in 0..api::copy_to_bind_get_column_count(info)? {
-            let name = api::copy_to_bind_get_column_name(info, index)?.to_string();
-            columns.add(factory, name, api::copy_to_bind_get_column_type(info, index)?)?;
-        }
-        let mut arguments = Arguments::default();
-        for index in 0..api::copy_to_bind_get_option_count(info)? {
-            let value = values::to_json(factory, &*api::copy_to_bind_get_option_value(info, index)?)?;
-            arguments.add_json(&api::copy_to_bind_get_option_name(info, index)?.to_string(), &value)?;
-        }
-        let plan = Self::new(Location::resolve(context, &target)?, columns, arguments)?;
+    /// `columns` are the names of the query's columns.
+    pub fn bind(session: &dyn Session, location: &str, columns: &[String], arguments: Arguments) -> Result<Self> {
+        let plan = Self::new(Location::resolve(session, location)?, arguments)?;
         if !plan.merges_rows && plan.writer.get("compute").is_none() {
-            plan.check_partition_columns(context)?;
+            plan.check_partition_columns(session, columns)?;
         }
         Ok(plan)
     }
 
-    fn new(location: Location, columns: Columns, mut arguments: Arguments) -> lakelet_plugin::Result<Self> {
+    fn new(location: Location, mut arguments: Arguments) -> lakelet_plugin::Result<Self> {
         // DuckDB keeps PARTITION_BY, PARTITIONED_BY and OVERWRITE to itself.
         arguments.rename("partition-keys", "partition-by");
         arguments.rename("options.", "option.");
@@ -105,24 +84,13 @@ impl Plan {
         arguments.finish(&known_options())?;
         let definition = creates.then(|| definition.for_writer(&writer));
         let commit = commit.settings();
-        Ok(Self {
-            location,
-            columns,
-            definition,
-            merges_schema,
-            names_mode,
-            merges_rows,
-            opening,
-            writer,
-            committer,
-            commit,
-        })
+        Ok(Self { location, definition, merges_schema, names_mode, merges_rows, opening, writer, committer, commit })
     }
 
     /// DuckDB's own PARTITION_BY takes these columns away, and would then fail with words that name no cause.
-    fn check_partition_columns(&self, context: &Context) -> Result<()> {
-        let execution = Execution::start(context, &self.location, &mut self.opening.clone())?;
-        let partition_columns = execution.run(context, || match execution.open() {
+    fn check_partition_columns(&self, session: &dyn Session, given: &[String]) -> Result<()> {
+        let execution = Execution::start(session, &self.location, &mut self.opening.clone())?;
+        let partition_columns = execution.run(session, || match execution.open() {
             Err(error) if error.kind == ErrorKind::NotFound => Ok(Vec::new()),
             table => {
                 let Description { mut partition_by, row_rules, .. } = table?.describe()?.into_inner();
@@ -131,7 +99,7 @@ impl Plan {
                 Ok(partition_by)
             }
         })?;
-        let is_given = |column: &String| find_name(column, self.columns.names.iter().map(String::as_str)).is_some();
+        let is_given = |column: &String| find_name(column, given.iter().map(String::as_str)).is_some();
         let Some(missing) = partition_columns.iter().find(|column| !is_given(column)) else { return Ok(()) };
         let advice = "the query must give this partition column; leave out PARTITION_BY, which the table does not need";
         Err(Failure::invalid(advice).in_column(missing).into())

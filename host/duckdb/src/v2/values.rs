@@ -2,8 +2,9 @@
 
 use serde_json::Value as Json;
 
-use crate::api::{self, Context, Factory, Result, Value};
-use crate::types::{self, ARRAY, LIST, MAP, STRUCT, TUPLE};
+use super::api::{self, Factory, Result, Value};
+use super::types::{self, ARRAY, LIST, MAP, STRUCT, TUPLE};
+use crate::statement::struct_to_json;
 
 pub fn text(factory: &Factory, value: &Value) -> Result<String> {
     let text = api::value_cast(factory, value, &*types::parse(factory, "VARCHAR")?)?;
@@ -28,16 +29,5 @@ pub fn to_json(factory: &Factory, value: &Value) -> Result<Json> {
         STRUCT => indexes.map(|index| Ok((types::member(&of, index)?.0, child(index)?))).collect::<Result<_>>()?,
         _ => return indexes.map(child).collect(),
     };
-    // DuckDB gives the option `(a, b)` as a struct whose members have no names.
-    if members.first().is_some_and(|(name, _)| name.is_empty()) && id == STRUCT {
-        return Ok(members.into_iter().map(|(_, item)| item).collect());
-    }
-    Ok(members.into_iter().collect())
-}
-
-/// One of the connection's settings.
-pub fn setting(context: &Context, name: &str) -> Result<Json> {
-    let mut value = None;
-    api::config_get_option_value(api::context_get_config(context)?, &name.into(), &mut value)?;
-    value.map_or(Ok(Json::Null), |value| to_json(api::context_get_factory(context)?, &value))
+    Ok(if id == STRUCT { struct_to_json(members) } else { members.into_iter().collect() })
 }

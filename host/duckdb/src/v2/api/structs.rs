@@ -5,11 +5,8 @@ use std::ffi::{c_char, c_void};
 use std::fmt;
 use std::marker::PhantomData;
 
-use lakelet::ErrorKind;
-use lakelet_plugin::{Failure, drop_guarded};
-
-use super::Result;
 use super::ffi::{DUCKDB_V2_EXPRESSION_TYPE, DUCKDB_V2_LOGICAL_TYPE_ID};
+use crate::foreign::{State, destroy_state};
 
 /// `duckdb_v2_str`: borrowed text, which need not end in a zero byte.
 #[repr(C)]
@@ -70,36 +67,16 @@ impl NodeId {
     }
 }
 
-/// DuckDB shares bind data and state between its threads, and drops them on any.
-type Data = Box<dyn Any + Send + Sync>;
-
 /// `duckdb_v2_opaque`: a value of ours that DuckDB keeps, and drops when it is done with it.
 #[repr(C)]
 pub struct Opaque {
-    data: *mut Data,
-    destroy: unsafe extern "C" fn(*mut Data),
+    data: State,
+    destroy: unsafe extern "C" fn(*mut c_void),
     equals: *const c_void,
 }
 
 impl Opaque {
     pub fn new(value: impl Any + Send + Sync) -> Self {
-        /// # Safety
-        /// `data` is that of an `Opaque`, and is not used again.
-        unsafe extern "C" fn destroy(data: *mut Data) {
-            // SAFETY: `new` boxed it, and DuckDB destroys it once.
-            drop_guarded(unsafe { Box::from_raw(data) });
-        }
-        Self { data: Box::into_raw(Box::new(Box::new(value))), destroy, equals: std::ptr::null() }
-    }
-}
-
-/// What an [`Opaque`] holds, when DuckDB hands it to a later callback.
-#[repr(transparent)]
-pub struct OpaqueRef<'a>(Option<&'a Data>);
-
-impl<'a> OpaqueRef<'a> {
-    pub fn get<T: Any>(self) -> Result<&'a T> {
-        let lost = || Failure::new(ErrorKind::Internal, "DuckDB has lost the statement's state").into();
-        self.0.and_then(|data| data.downcast_ref()).ok_or_else(lost)
+        Self { data: State::new(value), destroy: destroy_state, equals: std::ptr::null() }
     }
 }

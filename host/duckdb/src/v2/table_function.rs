@@ -1,15 +1,16 @@
 //! What `lakelet_scan` and `lakelet_call` have in common: positional text arguments, then any named settings.
 
-use lakelet_plugin::{Arguments, Failure};
+use lakelet_plugin::Arguments;
 
-use crate::api::ffi::DUCKDB_V2_FUNCTION_PARAMETER_KIND::{
+use super::api::ffi::DUCKDB_V2_FUNCTION_PARAMETER_KIND::{
     DUCKDB_V2_FUNCTION_PARAMETER_KIND_NAMED_VARIADIC as NAMED_VARIADIC,
     DUCKDB_V2_FUNCTION_PARAMETER_KIND_POSITIONAL_ONLY as POSITIONAL_ONLY,
 };
-use crate::api::{
+use super::api::{
     self, BindCallback, Callback, Context, Extension, Factory, FunctionBind, Result, ScanExec, ScanFilters, ScanInit,
 };
-use crate::{types, values};
+use super::{types, values};
+use crate::statement::required_text;
 
 pub struct TableFunction<const TEXTS: usize> {
     pub name: &'static str,
@@ -47,7 +48,7 @@ impl<const TEXTS: usize> TableFunction<TEXTS> {
         let value = |index: usize| values::to_json(factory, &*api::function_bind_get_arg_value(call, index as u64)?);
         let mut texts = self.parameters.map(String::from);
         for (index, text) in texts.iter_mut().enumerate() {
-            *text = value(index)?.as_str().ok_or_else(|| Failure::invalid(format!("the {text} is NULL")))?.to_owned();
+            *text = required_text(text, &value(index)?)?;
         }
         let mut arguments = Arguments::default();
         let named = api::function_bind_get_arg_count(call, &mut 0, &mut 0, &mut 0)? as usize;

@@ -1,12 +1,6 @@
 //! DuckDB's types, and the casts for those that Paimon lacks.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
-use arrow_schema::{DataType, FieldRef};
-use lakelet::contract::is_variant;
-
-use crate::api::{self, Factory, Owned, Result, Str, Type, TypeId};
+use super::api::{self, Factory, Owned, Result, Str, Type, TypeId};
 
 macro_rules! type_ids {
     ($($name:ident),*) => {pastey::paste! {$(
@@ -69,19 +63,4 @@ pub fn export_type(of: &Type, keeps_variants: bool) -> Result<Option<String>> {
         _ if count == 0 => "JSON".into(),
         _ => format!("STRUCT({members})"),
     }))
-}
-
-/// The field with Arrow's extension name on each VARIANT within it, by which DuckDB reads it as its own VARIANT.
-pub fn with_variants_named(field: &FieldRef) -> FieldRef {
-    let field = field.as_ref().clone();
-    Arc::new(match field.data_type().clone() {
-        DataType::Struct(members) if is_variant(&members) => field
-            .with_metadata(HashMap::from([("ARROW:extension:name".to_owned(), "arrow.parquet.variant".to_owned())])),
-        DataType::Struct(members) => {
-            field.with_data_type(DataType::Struct(members.iter().map(with_variants_named).collect()))
-        }
-        DataType::List(element) => field.with_data_type(DataType::List(with_variants_named(&element))),
-        DataType::Map(entry, is_sorted) => field.with_data_type(DataType::Map(with_variants_named(&entry), is_sorted)),
-        _ => field,
-    })
 }

@@ -1,13 +1,12 @@
-//! Safe wrappers for the part of DuckDB's C API that the extension uses.
+//! Safe wrappers for the part of version 2 of DuckDB's C API that the extension uses.
 //!
-//! It is version 2 of the API, because version 1 gives a copy function no column names.
 //! The declarations are those of libduckdb-sys. Its own initialiser is not used, because a second copy
 //! of DuckDB in the process would silently replace the functions of the first.
 
 /// The member `duckdb_v2_<name>` of DuckDB's struct of functions.
 macro_rules! function {
     ($name:ident) => {
-        $crate::api::FUNCTIONS.get(stringify!($name), |functions| pastey::paste!(functions.[<duckdb_v2_ $name>]))
+        $crate::v2::api::FUNCTIONS.get(stringify!($name), |functions| pastey::paste!(functions.[<duckdb_v2_ $name>]))
     };
 }
 
@@ -23,12 +22,14 @@ use std::ffi::c_char;
 use lakelet_plugin::FunctionTable;
 pub use libduckdb_sys::v2 as ffi;
 
-pub use self::error::{Error, ErrorSlot, Result};
+pub use self::error::ErrorSlot;
 pub use self::functions::unchecked::vector_reference;
 pub use self::functions::*;
 pub use self::handles::*;
-pub use self::structs::{NodeId, Opaque, OpaqueRef, Str, TypeId};
+pub use self::structs::{NodeId, Opaque, Str, TypeId};
 pub use self::wrappers::*;
+pub use crate::error::{Error, Result};
+pub(crate) use crate::foreign::{OpaqueRef, Owned};
 
 type Functions = ffi::duckdb_ext_api_v2;
 

@@ -5,13 +5,13 @@ use std::mem::MaybeUninit;
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 
-use super::abi::Abi;
 use super::ffi::{
     DUCKDB_V2_CAST_MODE as CastMode, DUCKDB_V2_ERROR as Code, DUCKDB_V2_FUNCTION_PARAMETER_KIND as ParameterKind,
     DUCKDB_V2_LOG_LEVEL as LogLevel, DUCKDB_V2_SETTING_SCOPE as Scope,
 };
 use super::handles::*;
-use super::{Error, ErrorSlot, NodeId, Opaque, OpaqueRef, Result, Str, TypeId};
+use super::{Error, ErrorSlot, NodeId, Opaque, OpaqueRef, Owned, Result, Str, TypeId};
+use crate::foreign::Abi;
 
 pub type Callback<Info> = extern "C" fn(&Info, &Context, ErrorSlot);
 pub type BindCallback = extern "C" fn(&FunctionBind, &ResultColumns, &Context, ErrorSlot);

@@ -10,10 +10,10 @@ use arrow_schema::Schema;
 use lakelet::contract::Parameter;
 use lakelet_plugin::{Operator, Predicate};
 
-use crate::api::ffi::DUCKDB_V2_CAST_MODE::DUCKDB_V2_CAST_MODE_NORMAL;
-use crate::api::{self, Expression, Factory, NodeId, Owned, Result, ScanFilters, Str, TypeId, Value};
-use crate::types::*;
-use crate::values;
+use super::api::ffi::DUCKDB_V2_CAST_MODE::DUCKDB_V2_CAST_MODE_NORMAL;
+use super::api::{self, Expression, Factory, NodeId, Owned, Result, ScanFilters, Str, TypeId, Value};
+use super::types::*;
+use super::values;
 
 macro_rules! node_ids {
     ($($name:ident),*) => {pastey::paste! {$(

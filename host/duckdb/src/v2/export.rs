@@ -1,14 +1,14 @@
 //! From a query's chunks to Arrow batches.
 
-use arrow_array::ffi::from_ffi_and_data_type;
-use arrow_array::{RecordBatch, StructArray};
-use arrow_schema::{DataType, Schema, SchemaRef};
+use arrow_array::RecordBatch;
+use arrow_schema::{Schema, SchemaRef};
 use lakelet::contract::{find_name, holds_variant};
 use lakelet_plugin::Failure;
 
-use crate::api::ffi::DUCKDB_V2_CAST_MODE::DUCKDB_V2_CAST_MODE_NORMAL;
-use crate::api::{self, Chunk, Collection, Context, Exporter, Factory, Owned, Result, Type};
-use crate::types;
+use super::api::ffi::DUCKDB_V2_CAST_MODE::DUCKDB_V2_CAST_MODE_NORMAL;
+use super::api::{self, Chunk, Collection, Context, Exporter, Factory, Owned, Result, Type};
+use super::types;
+use crate::copy::exported_batch;
 
 /// A query's columns.
 #[derive(Default)]
@@ -86,8 +86,7 @@ impl Export {
             let array = api::arrow_exporter_next_array(&self.exporter)?;
             if !array.is_released() {
                 // SAFETY: the exporter made this array, and `self.schema` is the schema that it reported.
-                let data = unsafe { from_ffi_and_data_type(array, DataType::Struct(self.schema.fields.clone())) };
-                batches.push(StructArray::from(data.map_err(Failure::from)?).into());
+                batches.push(unsafe { exported_batch(array, &self.schema) }?);
             }
         }
         Ok(batches)
