@@ -50,7 +50,7 @@ def is_before_2(db):
 
 def copying(query, table, options="MODE 'append'", target="paimon:"):
     options = f"FORMAT paimon, LOCATION {quoted(table)}, {options}"
-    return f"COPY (SELECT q FROM ({query}) q) TO {quoted(target)} ({options})"
+    return f"COPY (SELECT struct_pack(*COLUMNS(*)) FROM ({query})) TO {quoted(target)} ({options})"
 
 
 def scanning(table, rest=""):
@@ -200,7 +200,7 @@ def test_a_statement_that_is_refused_or_fails_changes_nothing(db, lakelet, table
         (f"COPY (SELECT (1, 'a')) TO 'paimon:' {named}", "one struct with names"),
         (f"COPY (SELECT NULL::STRUCT(id INT)) TO 'paimon:' {named}", "struct of a row is NULL"),
         (
-            f"COPY (SELECT q FROM ({ONE}) q) TO {quoted(table)} "
+            f"COPY (SELECT struct_pack(*COLUMNS(*)) FROM ({ONE})) TO {quoted(table)} "
             "(FORMAT paimon, PER_THREAD_OUTPUT, OVERWRITE)",
             "LOCATION must name the table",
         ),

@@ -58,7 +58,10 @@ class PostgresSubject(SqlSubject):
             arguments = [name, call, json.dumps(options)]
             return db.execute("SELECT lakelet.call(%s, %s, %s)", arguments).fetchone()[0]
 
-    def write(self, rows: list[Any], overwrite: bool = False, row_kind: str | None = None) -> None:
+    def write(self, rows: list[Any], **options: Any) -> None:
+        self._write(rows, **options)
+
+    def _write(self, rows: list[Any], overwrite: bool = False, row_kind: str | None = None) -> None:
         names = list({name: None for row in rows for name in row})
         if overwrite:
             keys = self.table.schema()["partitionKeys"]

@@ -112,7 +112,8 @@ def test_an_append_table_changes_as_a_local_one_does(db, make, readers, options)
         "WITH d AS (DELETE FROM {t} WHERE v IS NULL RETURNING *) "
         "INSERT INTO {t} SELECT DISTINCT * FROM d",
         "SAVEPOINT s; DELETE FROM {t}; ROLLBACK TO s; DELETE FROM {t} WHERE part = 1",
-        "TRUNCATE {t}; INSERT INTO {t} VALUES (1, 'a', 0), (2, 'b', 0); DELETE FROM {t} WHERE id = 1",
+        "TRUNCATE {t}; INSERT INTO {t} VALUES (1, 'a', 0), (2, 'b', 0);"
+        "DELETE FROM {t} WHERE id = 1",
     ]:
         db.execute("BEGIN")
         counts = [db.execute(statements.format(t=name)).rowcount for name in ("t", "local")]
@@ -137,12 +138,17 @@ def test_one_of_several_equal_rows_can_go(db, make, lakelet):
     assert len(lakelet.rows(table)) == 2
 
 
-def test_a_row_that_its_declared_type_respells_is_not_passed_over(db, make, lakelet):
-    table = make(APPEND)
-    lakelet.write(table, labelled('{"a":1}', 1))
-    db.execute("ALTER FOREIGN TABLE t ALTER v TYPE jsonb")
-    assert "declared type" in str(error(db, "UPDATE t SET id = 2"))
-    assert lakelet.rows(table) == labelled('{"a":1}', 1)
+@pytest.mark.parametrize("key", ["", "id"])
+def test_a_declared_type_respells_no_value_that_a_statement_leaves(db, make, lakelet, key):
+    table = make(Definition("id STRING, v STRING, n INT", key))
+    upper = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A1"
+    stored = [{"id": f"{upper}{n}", "v": '{"b":1,"a":2}', "n": n} for n in range(3)]
+    lakelet.write(table, stored)
+    db.execute("ALTER FOREIGN TABLE t ALTER id TYPE uuid, ALTER v TYPE jsonb")
+    db.execute("DELETE FROM t USING (VALUES (0), (0)) gone(n) WHERE t.n = gone.n")
+    db.execute("UPDATE t SET n = n + 10, v = CASE n WHEN 1 THEN v ELSE v - 'a' END")
+    expected = [stored[1] | {"n": 11}, stored[2] | {"n": 12, "v": '{"b": 1}'}]
+    assert sorted(lakelet.rows(table), key=lambda row: row["n"]) == expected
 
 
 def test_a_trigger_sees_its_statements_rows_and_writes_after_them(db, make):

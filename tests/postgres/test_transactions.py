@@ -112,8 +112,9 @@ def test_rows_that_cannot_be_published_yet_are_seen_and_land_later(
     assert "the rows are committed" in notices[0]
     assert (rows(connect()), lakelet.rows(table)) == ([(1, "a")], [])
     assert "earlier commit" in str(error(db, "INSERT INTO t VALUES (2, 'a')"))
-    for drop in "DROP SERVER lake CASCADE", "DROP SCHEMA public CASCADE":
-        assert "earlier commit" in str(error(db, drop))
+    for drop in "DROP SERVER lake CASCADE", "DROP EXTENSION lakelet CASCADE":
+        assert error(db, drop).sqlstate == "55006"
+    db.execute("CREATE SCHEMA other; DROP SCHEMA other")
     lakelet.run("clean", table, "--older-than=0s")
     proxy.rules.clear()
     expect_settled(server, db)

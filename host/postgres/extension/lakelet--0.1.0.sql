@@ -20,9 +20,24 @@ CREATE TABLE lakelet.commits (
     messages bytea
 );
 
+CREATE FUNCTION lakelet.finish_commit(text) RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'lakelet_finish_commit';
+REVOKE ALL ON FUNCTION lakelet.finish_commit FROM PUBLIC;
+
 -- A drop could take committed rows with that table, or the way to their store. The trigger may go too, so it must act
--- before the drop knows its objects.
-CREATE FUNCTION lakelet.finish_commits() RETURNS event_trigger LANGUAGE c AS 'MODULE_PATHNAME', 'lakelet_finish_commits';
+-- before the drop knows its objects. After a failure here, the transaction's commit checks what has gone.
+CREATE FUNCTION lakelet.finish_commits() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    due text;
+BEGIN
+    FOREACH due IN ARRAY ARRAY(SELECT location FROM lakelet.commits WHERE messages IS NOT NULL) LOOP
+        BEGIN
+            PERFORM lakelet.finish_commit(due);
+        EXCEPTION WHEN OTHERS THEN
+        END;
+    END LOOP;
+END
+$$;
 
 CREATE EVENT TRIGGER lakelet_finish_commits ON ddl_command_start
     WHEN TAG IN ('DROP EXTENSION', 'DROP OWNED', 'DROP SCHEMA', 'DROP SERVER', 'DROP USER MAPPING')
@@ -58,6 +73,12 @@ BEGIN
     END IF;
     -- A null among the settings takes the key away.
     settings := jsonb_strip_nulls(jsonb_build_object('primary_key', key) || settings);
+    IF EXISTS (SELECT FROM pg_attribute WHERE attrelid = like_table AND settings -> 'primary_key' ? attname
+        AND atttypid = 'numeric'::regtype AND atttypmod < 0)
+    THEN
+        RAISE feature_not_supported USING
+            MESSAGE = 'a numeric in the key needs a precision and a scale, or 1.0 and 1.00 would be two keys';
+    END IF;
     RETURN lakelet.call(name::regclass, 'create', settings::json);
 END
 $$;

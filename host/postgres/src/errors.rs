@@ -32,7 +32,7 @@ impl<T> OrRaise<T> for Result<T> {
             let advice =
                 "in PostgreSQL, use UPDATE, or name the column, or give the table the option missing_columns 'null'";
             let failure = failure.advise_on_missing_columns(advice);
-            let causes = "another writer has changed them, or a column's declared type respells its values";
+            let causes = "another writer or a trigger has changed them, or else a declared type alters a value; `text` alters none";
             let is_lost = failure.setting.as_deref() == Some("retract");
             let failure = if is_lost { failure.advise(ErrorKind::Conflict, causes) } else { failure };
             let failure = failure

@@ -21,12 +21,7 @@ macro_rules! version_1 {
     )*};
 }
 
-version_1!(
-    pg_finfo_lakelet_handler,
-    pg_finfo_lakelet_validator,
-    pg_finfo_lakelet_call,
-    pg_finfo_lakelet_finish_commits
-);
+version_1!(pg_finfo_lakelet_handler, pg_finfo_lakelet_validator, pg_finfo_lakelet_call, pg_finfo_lakelet_finish_commit);
 
 /// The functions are STRICT, so none is null.
 unsafe fn argument<T: FromDatum + Default>(call: FunctionCallInfo, index: usize) -> T {
@@ -49,8 +44,8 @@ unsafe extern "C-unwind" fn lakelet_validator(call: FunctionCallInfo) -> Datum {
 
 #[pg_guard]
 #[unsafe(no_mangle)]
-unsafe extern "C-unwind" fn lakelet_finish_commits(_call: FunctionCallInfo) -> Datum {
-    worker::finish_entries();
+unsafe extern "C-unwind" fn lakelet_finish_commit(call: FunctionCallInfo) -> Datum {
+    worker::finish_before_drop(&argument::<String>(call, 0));
     0.into()
 }
 

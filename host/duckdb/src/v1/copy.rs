@@ -1,4 +1,4 @@
-//! `COPY (SELECT q FROM (…) q) TO 'paimon:' (FORMAT paimon, LOCATION 'table')`.
+//! `COPY (SELECT struct_pack(*COLUMNS(*)) FROM (…)) TO 'paimon:' (FORMAT paimon, LOCATION 'table')`.
 //!
 //! This API gives a copy function no column names, so the rows come as one struct. It shows the target only after
 //! DuckDB has acted on its own OVERWRITE, which would empty a table's folder, so the table is named by an option.
@@ -21,7 +21,7 @@ use crate::error::Result;
 use crate::foreign::{Owned, State};
 use crate::location::PREFIX;
 
-const FORM: &str = "write COPY (SELECT q FROM (…) q) TO 'paimon:' (FORMAT paimon, LOCATION 'lake/shop.db/orders')";
+const FORM: &str = "write COPY (SELECT struct_pack(*COLUMNS(*)) FROM (…)) TO 'paimon:' (FORMAT paimon, LOCATION 'lake/shop.db/orders')";
 
 /// The options that may stand alone. DuckDB gives such a one as NULL, and `WHERE NULL` must not come to mean true.
 const FLAGS: [&str; 7] =

@@ -10,7 +10,7 @@ use super::transaction;
 use crate::errors::{OrRaise, refuse};
 use crate::remote::Remote;
 use crate::settings;
-use crate::values::write::Batch;
+use crate::values::write::{Batch, Row};
 
 const BATCH_BYTES: usize = 4 << 20;
 
@@ -67,9 +67,9 @@ impl Pending {
         pending
     }
 
-    pub unsafe fn add(&self, row: *mut pg_sys::TupleTableSlot, previous: *mut pg_sys::TupleTableSlot) {
+    pub unsafe fn add(&self, row: Row) {
         let mut rows = self.rows.borrow_mut();
-        rows.batch.add(row, previous);
+        rows.batch.add(row);
         if rows.batch.bytes >= BATCH_BYTES {
             rows.manner.threads = settings::threads();
             drop(rows);

@@ -15,7 +15,7 @@ use super::entry::{Change, Entry, without_upkeep};
 use super::parts::{Manner, Parts, random_id, without_row};
 use super::{intent, ledger, pending, worker};
 use crate::errors::{Code, OrRaise, raise, refuse, warn};
-use crate::remote::Remote;
+use crate::remote::{Remote, Target};
 use crate::threads::blocking;
 
 /// For so long, the answer to COMMIT waits for other writers. The worker goes on from there.
@@ -36,6 +36,8 @@ struct Transaction {
     parts: BTreeMap<String, Parts>,
     reads: BTreeMap<String, Reads>,
     entries: BTreeMap<String, Entry>,
+    /// Committed rows that could not be published before a drop.
+    guarded: BTreeMap<String, Target>,
 }
 
 thread_local! {
@@ -116,6 +118,26 @@ fn committer(remote: &Remote) -> Settings {
     Settings::new().with("compact.memory", remote.memory)
 }
 
+pub fn guard(location: &str, target: Option<&Target>) {
+    with(|it| match target {
+        Some(target) => it.guarded.insert(location.to_owned(), target.clone()),
+        None => it.guarded.remove(location),
+    });
+}
+
+unsafe fn check_drops() {
+    let has_extension = || pg_sys::get_extension_oid(c"lakelet".as_ptr(), true) != pg_sys::InvalidOid;
+    for Target { server, name, .. } in with(|it| std::mem::take(&mut it.guarded)).into_values() {
+        if !worker::has_server(server) || !has_extension() {
+            let message = format!(
+                "committed rows of {name} are not published yet, so its server must stay; the server's log says why, \
+                and a superuser can give them up by deleting their row in lakelet.commits"
+            );
+            raise(Code::ERRCODE_OBJECT_IN_USE, message);
+        }
+    }
+}
+
 /// After this, nothing may refuse the rows.
 unsafe fn record_entries() {
     let remotes: Vec<_> = with(|it| it.parts.values().map(|parts| parts.remote.clone()).collect());
@@ -179,8 +201,11 @@ unsafe fn publish_all(Transaction { mut parts, entries, .. }: Transaction) {
 #[pg_guard]
 unsafe extern "C-unwind" fn on_end(event: XactEvent::Type, _argument: *mut c_void) {
     match event {
-        XactEvent::XACT_EVENT_PRE_COMMIT => record_entries(),
-        XactEvent::XACT_EVENT_PRE_PREPARE if with(|it| !it.parts.is_empty()) => {
+        XactEvent::XACT_EVENT_PRE_COMMIT => {
+            check_drops();
+            record_entries();
+        }
+        XactEvent::XACT_EVENT_PRE_PREPARE if with(|it| !it.parts.is_empty() || !it.guarded.is_empty()) => {
             refuse("cannot PREPARE a transaction that has written to a Paimon table")
         }
         XactEvent::XACT_EVENT_COMMIT => publish_all(with(std::mem::take)),

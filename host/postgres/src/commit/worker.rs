@@ -149,11 +149,15 @@ unsafe fn finish_entry(location: &str) -> bool {
     is_locked
 }
 
-/// Before a drop that could take away the entries, or the way to their tables.
-pub unsafe fn finish_entries() {
-    for location in ledger::due().into_iter().filter(|location| !finish_entry(location)) {
-        ledger::read_latest(&location).iter().for_each(|entry| land(entry));
+/// Before a drop that could take away the entry, or the way to its table. If this fails, the transaction may still
+/// drop other things.
+pub unsafe fn finish_before_drop(location: &str) {
+    let Some(entry) = ledger::read_latest(location) else { return };
+    transaction::guard(location, Some(&entry.target));
+    if !finish_entry(location) {
+        land(&entry);
     }
+    transaction::guard(location, None);
 }
 
 /// A server is dropped only after its entries have landed.
@@ -163,7 +167,7 @@ unsafe fn land(entry: &Entry) {
     }
 }
 
-unsafe fn has_server(server: u32) -> bool {
+pub(super) unsafe fn has_server(server: u32) -> bool {
     !pg_sys::GetForeignServerExtended(server.into(), pg_sys::FSV_MISSING_OK as u16).is_null()
 }
 

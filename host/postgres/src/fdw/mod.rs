@@ -3,6 +3,7 @@
 mod import;
 mod modify;
 mod old_rows;
+mod originals;
 mod plan;
 mod pushdown;
 mod scan;

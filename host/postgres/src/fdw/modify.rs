@@ -16,7 +16,7 @@ use crate::options::get;
 use crate::pg;
 use crate::remote::Remote;
 use crate::threads::blocking;
-use crate::values::write::Batch;
+use crate::values::write::{Batch, Row};
 use crate::values::{Column, matched, remote_name};
 
 struct Modify {
@@ -110,8 +110,12 @@ impl Modify {
 
     /// Gives back the row that the statement returns.
     unsafe fn write(&mut self, old: *mut TupleTableSlot, new: *mut TupleTableSlot) -> Option<*mut TupleTableSlot> {
-        self.removed.iter().for_each(|removed| removed.add(old, old));
-        self.added.iter().for_each(|added| added.add(new, old));
+        let texts = self.old.as_ref().map_or(&[][..], |old| &old.texts);
+        self.removed.iter().for_each(|removed| removed.add(Row { slot: old, previous: old, texts }));
+        if let Some(added) = &self.added {
+            let texts = &self.old.as_ref().map(|old| old.unchanged_texts(new)).unwrap_or_default();
+            added.add(Row { slot: new, previous: old, texts });
+        }
         Some(new)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::ptr::null;
+use std::rc::Rc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, StringArray};
@@ -10,6 +11,7 @@ use lakelet_plugin::Projection;
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, ForeignScanState, TupleTableSlot};
 
+use super::originals::Originals;
 use super::plan::Plan;
 use super::point_in_history;
 use super::pushdown::Pushdown;
@@ -19,6 +21,7 @@ use crate::pg;
 use crate::remote::Remote;
 use crate::threads::{Apart, blocking};
 use crate::values::read::Input;
+use crate::values::write::may_respell;
 use crate::values::{Column, matched, remote_name};
 
 struct Scan {
@@ -33,6 +36,8 @@ struct Scan {
     row: usize,
     /// How many rows it has given since its start.
     count: u64,
+    /// If its rows are to be changed, with the places of the columns whose texts are kept.
+    originals: Option<(Rc<Originals>, Vec<usize>)>,
     view: View,
 }
 
@@ -56,9 +61,12 @@ pub unsafe extern "C-unwind" fn begin(node: *mut ForeignScanState, flags: c_int)
     let mut names: Vec<_> = columns.iter().map(|column| column.field.name().clone()).collect();
     names.extend(columns.is_empty().then(|| schema.field(0).name().clone()));
     let inputs = columns.iter().map(|column| Input::of(column, "")).collect();
+    let respelled = Vec::from_iter((0..columns.len()).filter(|&place| locks && may_respell(&columns[place])));
+    let owner = ((*node).ss.ps.state, (*plan).scan.scanrelid);
+    let originals = (!respelled.is_empty()).then(|| (Originals::begin(owner), respelled));
     let (name, batch) = (remote.target.name, Vec::new());
     (*node).fdw_state =
-        pg::keep(Scan { name, limit, columns, inputs, names, reader: None, batch, row: 0, count: 0, view });
+        pg::keep(Scan { name, limit, columns, inputs, names, reader: None, batch, row: 0, count: 0, originals, view });
 }
 
 impl Scan {
@@ -99,8 +107,13 @@ pub unsafe extern "C-unwind" fn next(node: *mut ForeignScanState) -> *mut TupleT
             (*(*slot).tts_values.add(column.index), *(*slot).tts_isnull.add(column.index)) = (value, false);
         }
     }
+    let address = scan.originals.as_ref().map_or(scan.count, |(originals, places)| {
+        let given = places.iter().filter(|&&place| scan.batch[place].is_valid(scan.row));
+        originals
+            .add(scan.count, &Vec::from_iter(given.map(|&it| (scan.columns[it].index, scan.batch[it].value(scan.row)))))
+    });
+    pgrx::itemptr::item_pointer_set_all(&mut (*slot).tts_tid, (address >> 16) as u32, address as u16);
     (scan.row, scan.count) = (scan.row + 1, scan.count + 1);
-    pgrx::itemptr::item_pointer_set_all(&mut (*slot).tts_tid, (scan.count >> 16) as u32, scan.count as u16);
     pg_sys::ExecStoreVirtualTuple(slot)
 }
 

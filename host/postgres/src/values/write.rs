@@ -71,6 +71,21 @@ pub unsafe fn spelled(kind: Oid, value: Datum) -> String {
     pg::text(pg_sys::OidOutputFunctionCall(function, value))
 }
 
+/// Whether the column is written as text, which may differ from the text that it was read from.
+pub unsafe fn may_respell(Column { attribute, field, .. }: &Column) -> bool {
+    let builder = Builder::new(attribute.atttypid, field, String::new());
+    matches!(builder.values, Values::Varying(Spelling::Output(..) | Spelling::Padded, ..))
+}
+
+/// A row to write, with the one that it replaces or else itself.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub slot: *mut pg_sys::TupleTableSlot,
+    pub previous: *mut pg_sys::TupleTableSlot,
+    /// What to write in place of some columns' values, by their indexes.
+    pub texts: &'a [(usize, String)],
+}
+
 unsafe fn bytes_of<'a>(value: Datum) -> &'a [u8] {
     let mut value = value.cast_mut_ptr::<pg_sys::varlena>();
     if pgrx::varatt_is_1b_e(value) || !pgrx::varatt_is_1b(value) && !pgrx::varatt_is_4b_u(value) {
@@ -95,7 +110,7 @@ impl Batch {
     }
 
     /// It allocates in the current memory context.
-    pub unsafe fn add(&mut self, row: *mut pg_sys::TupleTableSlot, previous: *mut pg_sys::TupleTableSlot) {
+    pub unsafe fn add(&mut self, Row { slot: row, previous, texts }: Row) {
         for slot in [row, previous] {
             if i32::from((*slot).tts_nvalid) < (*(*slot).tts_tupleDescriptor).natts {
                 pg_sys::slot_getallattrs(slot);
@@ -104,6 +119,15 @@ impl Batch {
         let level = self.depends_on_settings.then(|| set_portable_styles());
         for (place, (index, builder)) in self.columns.iter_mut().enumerate() {
             let slot = if place < self.own { row } else { previous };
+            if let Some((_, text)) = texts.iter().find(|(at, _)| at == index && slot == row)
+                && let Values::Varying(_, ends, data) = &mut builder.values
+            {
+                builder.nulls.append(true);
+                data.extend_from_slice(text.as_bytes());
+                ends.push(data.len() as i32);
+                self.bytes += text.len() + 4;
+                continue;
+            }
             let value = (!*(*slot).tts_isnull.add(*index)).then(|| *(*slot).tts_values.add(*index));
             self.bytes += builder.add(value);
         }
