@@ -25,7 +25,7 @@ WASM_CLIPPY = bash -c 'source scripts/wasm-toolchain && cargo clippy "$$@"' clip
 	--locked --lib --target wasm32-unknown-unknown --target-dir target/wasm
 
 .PHONY: build component precompiled demo test test-rust test-examples test-e2e test-cases test-tools \
-	lint lint-rust lint-python bench bench-upserts simulate rust
+	lint lint-rust lint-python bench bench-upserts bench-upkeep simulate rust
 .PHONY: dependencies dist test-install fuzz wheel plugins header lint-header bench-plugins
 .PHONY: vortex-component test-vortex js edge http browser test-http test-js lint-js bench-edge node
 .PHONY: postgres postgres-extensions lint-postgres test-postgres bench-postgres
@@ -203,6 +203,9 @@ bench: plugins js http
 
 bench-upserts: build
 	tests/run python -m bench.upserts $(BENCH_FLAGS)
+
+bench-upkeep: build wheel
+	tests/run python -m bench.upkeep $(BENCH_FLAGS)
 
 bench-plugins: plugins
 	tests/run python -m bench.plugins $(BENCH_FLAGS)

@@ -116,6 +116,23 @@ def test_nothing_is_dropped_while_a_table_holds_another_file(catalog, table, lak
 
 
 @every_kind
+def test_a_renamed_table_keeps_its_rows(catalog, lakelet, java):
+    old, new, other = (catalog.table(name) for name in ("old", "new", "other"))
+    for table in old, other:
+        lakelet.create(table, KEYED)
+    lakelet.write(old, labelled("a", 1))
+    assert lakelet.error("table", "rename", old, other)["kind"] == "already-exists"
+    lakelet.run("table", "rename", old, new)
+    assert lakelet.error("table", "rename", old, catalog.table("x"))["kind"] == "not-found"
+    assert java.tables() == ["new", "other"]
+    if catalog.options.get("metastore") == "rest":
+        # Paimon's test server moves the folder, and goes on naming the old one.
+        lakelet.run("table", "rename", new, new := old)
+    lakelet.write(new, labelled("b", 2))
+    assert java.rows(new) == labelled("a", 1) + labelled("b", 2)
+
+
+@every_kind
 def test_java_and_lakelet_take_turns_through_a_catalog(catalog, lakelet, java):
     table = catalog.table()
     definition = Definition("id INT, v STRING, p INT", "id,p", "p", {"bucket": 2})

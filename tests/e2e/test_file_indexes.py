@@ -1,15 +1,20 @@
-"""Bloom-filter and bitmap indexes: Java's filtered reads use them, and lose no row."""
+"""File indexes and Parquet's Bloom filters: Java's filtered reads use them, and lose no row."""
 
+import random
+
+import duckdb
 import pytest
 
 from harness import metadata
 from harness.filters import Where
+from harness.readers import assert_same_rows
 from harness.samples import APPEND, KEYED, SCALARS, labelled, side_by_side
 from harness.tables import Definition
 
 UNFIT = {
     "bloom-filter": ("BOOLEAN", "DECIMAL"),
     "bitmap": ("DECIMAL", "BINARY", "VARBINARY", "BYTES"),
+    "range-bitmap": ("BINARY", "VARBINARY", "BYTES"),
 }
 every_kind = pytest.mark.parametrize("kind", list(UNFIT))
 
@@ -97,3 +102,78 @@ def test_a_rewritten_backup_has_its_index_files(lakelet, java, disk, table):
     lakelet.run("restore", vault, restored := disk.table("restored"))
     assert java.rows(restored, where=Where("id", "=", 3)) == [{"id": 3}]
     assert len([path for path in restored.objects() if path.endswith(".index")]) == 1
+
+
+SLICED = {
+    "t TINYINT": lambda n: n,
+    "n BIGINT": lambda n: n * 10**15,
+    "d DECIMAL(18, 2)": lambda n: f"{n}.25",
+    "day DATE": lambda n: f"{1970 + n}-01-02",
+    "ms TIMESTAMP(3)": lambda n: f"{1970 + n}-01-02T00:00:00.5",
+    "us TIMESTAMP(6)": lambda n: f"{1970 + n}-01-02T00:00:00.000001",
+}
+CODED = {"s STRING": lambda n: "é" * (n % 4) + str(n), "f DOUBLE": lambda n: n / 8}
+
+
+@pytest.mark.parametrize("kind", ["bsi", "range-bitmap"])
+def test_sliced_indexes_give_the_rows_and_skip_the_files_that_javas_do(
+    lakelet, java, readers, table, twin, kind
+):
+    columns = SLICED | (CODED if kind == "range-bitmap" else {})
+    values = {column.split()[0]: value for column, value in columns.items()}
+    options = {"file-index.in-manifest-threshold": "1mb"}
+    if kind == "range-bitmap":
+        options |= {f"file-index.{kind}.{name}.chunk-size": "30b" for name in ("s", "n")}
+    definition = Definition(", ".join(["id INT", *columns]))
+    chance, rows = random.Random(3), []
+    lakelet.create(table, indexed(definition, kind, ",".join(values), **options))
+    java.create(twin, indexed(definition, kind, ",".join(values), **options))
+    for numbers in range(-60, -20, 2), [*range(-9, 30, 3), None], range(20, 60, 5), [None]:
+        picked = [*numbers, *chance.choices(numbers, k=30)]
+        new = [
+            {"id": len(rows) + at} | {k: None if n is None else v(n) for k, v in values.items()}
+            for at, n in enumerate(picked)
+        ]
+        lakelet.write(table, new)
+        java.write(twin, new)
+        rows += new
+    for name, value in values.items():
+        wheres = [Where(name, op, value(n)) for op in ("=", "<", ">=") for n in (-59, -20, 0, 25)]
+        for where in [*wheres, Where(name, "is null"), Where(name, "<>", value(0))]:
+            wanted = where.keep(table.columns()[name], rows)
+            assert_same_rows(java.rows(table, where=where), java.rows(twin, where=where))
+            files = len(java.files(twin, where=where))
+            assert len(java.files(table, where=where)) == files, where
+            literal = "" if where.value is None else f"'{where.value}'"
+            for place in table, twin:
+                flag = f"--where=`{name}` {where.operator} {literal}"
+                assert len(lakelet.json("files", place, flag)["files"]) == files, where
+                assert sorted(lakelet.scan(place, flag)["id"].to_pylist()) == [
+                    row["id"] for row in wanted
+                ], where
+    readers.expect_sound(table)
+
+
+def test_a_file_with_a_value_beyond_bsi_has_no_such_index(lakelet, java, table):
+    lakelet.create(table, indexed(Definition("n BIGINT"), "bsi", "n"))
+    lakelet.write(table, [{"n": -(1 << 63)}, {"n": 1}])
+    assert {"n": -(1 << 63)} in java.rows(table, where=Where("n", "<", 0))
+
+
+@pytest.mark.parametrize("key", ["", "id"])
+def test_parquets_bloom_filters_hold_every_value(lakelet, readers, table, key):
+    schema, rows = side_by_side(SCALARS)
+    options = {"parquet.bloom.filter.enabled": True, "parquet.bloom.filter.enabled#c4": False}
+    lakelet.create(table, Definition(schema, key, options=options | {"file.block-size": "1kb"}))
+    lakelet.write(table, rows)
+    for number, values in enumerate(SCALARS.values()):
+        for value in values:
+            readers.expect_filtered(table, rows, Where(f"c{number}", "=", value), by=["java"])
+    [file] = [f"{table}/{path}" for path in table.data_files()]
+    offsets = "SELECT path_in_schema FROM parquet_metadata(?) WHERE bloom_filter_offset > 0"
+    filtered = {name for (name,) in duckdb.execute(offsets, [file]).fetchall()}
+    assert {"id", "c3"} <= filtered
+    assert "c4" not in filtered
+    probe = "SELECT bool_and(bloom_filter_excludes) FROM parquet_bloom_probe(?, 'id', ?)"
+    excluded = [duckdb.execute(probe, [file, n]).fetchall()[0][0] for n in (rows[0]["id"], 4242)]
+    assert excluded == [False, True]

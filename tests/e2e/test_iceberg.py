@@ -2,16 +2,19 @@
 
 import json
 import pickle
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
+import pyarrow as pa
 import pytest
 from pyiceberg.table import StaticTable
 
 from harness import tools
 from harness.command import create_flags
+from harness.python_host import opened
 from harness.readers import assert_same_rows
 from harness.samples import labelled
 from harness.tables import Definition
@@ -112,14 +115,65 @@ def test_every_kind_of_commit_is_followed_and_java_takes_turns(lakelet, java, ta
     expect(table, [])
 
 
-def test_a_key_table_shows_its_last_full_compaction(lakelet, table):
+MASKING = {
+    "deletion-vectors.enabled": "true",
+    "deletion-vectors.bitmap64": "true",
+    "metadata.iceberg.format-version": 3,
+    "metadata.iceberg.manifest-compression": "deflate",
+}
+
+
+@pytest.mark.parametrize("options", [{}, MASKING], ids=["compacting", "masking"])
+def test_a_key_table_shows_its_rows_after_each_of_100_upserts(lakelet, table, options):
+    lakelet.create(
+        table, Definition("id INT, v STRING", "id", options=ICEBERG | {"bucket": 2} | options)
+    )
+    chance, handle = random.Random(1), opened(table)
+    handle.write(
+        pa.Table.from_pylist([{"id": id, "v": chance.randbytes(20).hex()} for id in range(3000)])
+    )
+    rows = {row["id"]: row["v"] for row in lakelet.rows(table)}
+    for step in range(100):
+        ids = chance.sample(range(3020), 5)
+        handle.write(pa.Table.from_pylist(labelled(f"step {step}", *ids)))
+        rows |= dict.fromkeys(ids, f"step {step}")
+        if step % 10 == 0:
+            lakelet.write(table, [{"id": ids[0]}], "--delete")
+            del rows[ids[0]]
+            assert sorted(in_iceberg(table)["id"].to_pylist()) == sorted(rows)
+        assert sorted((it["id"], it["v"]) for it in in_duckdb(table)) == sorted(rows.items())
+    assert any(it.endswith(".puffin") for it in table.objects("metadata")) == bool(options)
+    assert len(table.objects("metadata")) < 130
+
+
+def test_java_takes_turns_with_vectors(lakelet, java, table):
+    lakelet.create(
+        table, Definition("id INT, v STRING", "id", options=ICEBERG | {"bucket": 1} | MASKING)
+    )
+    rows = [{"id": id, "v": random.Random(id).randbytes(20).hex()} for id in range(3000)]
+    lakelet.write(table, rows)
+    for id, writer in enumerate([lakelet, java, lakelet]):
+        writer.write(table, labelled("new", id))
+        rows[id] = {"id": id, "v": "new"}
+        assert_same_rows(in_duckdb(table) if writer is lakelet else java.rows(table), rows)
+
+
+def test_an_append_table_shows_its_vectors(lakelet, table):
+    lakelet.create(table, PLAIN.with_options(MASKING))
+    lakelet.write(table, labelled("a", 1, 2, 3))
+    lakelet.run("delete", table, "--where=id = 2")
+    lakelet.write(table, labelled("b", 4))
+    expect(table, labelled("a", 1, 3) + labelled("b", 4))
+
+
+def test_a_compaction_that_is_put_off_is_told_and_made_up_for(lakelet, table):
     lakelet.create(table, Definition("id INT, v STRING", "id", options=ICEBERG))
-    lakelet.write(table, labelled("a", 1, 2))
-    lakelet.compact(table)
-    lakelet.write(table, labelled("b", 2))
-    expect(table, labelled("a", 1, 2))
-    lakelet.compact(table)
-    expect(table, labelled("a", 1) + labelled("b", 2))
+    assert (
+        "left for later"
+        in lakelet.write(table, labelled("a", 1), "--no-compact")["iceberg"]["error"]
+    )
+    lakelet.run("maintain", table.warehouse.location)
+    expect(table, labelled("a", 1))
 
 
 def test_each_snapshot_of_each_operation_gets_its_version(lakelet, table):

@@ -10,7 +10,7 @@ from harness.tables import Definition
 UNSUPPORTED = [
     (Definition("id INT, v STRING", "id", "v"), {"ignore-delete": True}),
     (APPEND, {"manifest.format": "orc"}),
-    (APPEND, {"metadata.iceberg.storage": "hadoop-catalog"}),
+    (APPEND, {"commit.strict-mode.last-safe-snapshot": 100}),
 ]
 IDS = ["{}={}".format(*next(iter(options.items()))) for _, options in UNSUPPORTED]
 

@@ -47,7 +47,7 @@ def command(lakelet, *words):
     for short, flag in re.findall(r"(?m)^ +(-\w, )?(--[\w-]+)", text):
         yield from (" ".join([*words, each]) for each in (flag, short[:2]) if each)
     for block in re.findall(r"Commands:\n(.*?)\n\n", text, re.S):
-        for word in set(re.findall(r"(?m)^  (\w+)", block)) - {"help"}:
+        for word in set(re.findall(r"(?m)^  (\w[\w-]*)", block)) - {"help"}:
             yield from command(lakelet, *words, word)
 
 

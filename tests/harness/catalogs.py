@@ -1,6 +1,7 @@
 """Catalogs' servers on loopback, and the command and Java Paimon as their clients."""
 
 import json
+import socket
 import subprocess
 import uuid
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from harness.command import Lakelet
 from harness.java import Java
 from harness.minio import LOOPBACK
 from harness.proxy import Proxy, Reply
+from harness.servers import Server
 from harness.tables import Table, Warehouse
 
 TOKEN = "bearer-token-of-the-tests"
@@ -95,6 +97,21 @@ class Servers(Java):
 
     def ask(self, action: str, table: Table, **arguments: object) -> Any:
         return self._call(action, Warehouse("").table(table.name, table.database), **arguments)
+
+
+class IcebergRest(Server):
+    """See IcebergServer.java."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.uri, classes = f"http://{LOOPBACK}:{self.port}", tools.iceberg()
+        flags = ["-XX:TieredStopAtLevel=1", "-cp", f"{classes}:{classes}/*"]
+        self.command = ["java", *flags, "IcebergServer", str(self.port)]
+        self.start()
+
+    def is_ready(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex((LOOPBACK, self.port)) == 0
 
 
 class CatalogJava(Java):

@@ -1,9 +1,11 @@
 """What each release stored: a table of each kind, a prepared write and a backup.
 
-Run as a program, it saves tests/golden/<version>.tar.xz. A released archive never changes.
+Run as a program, it saves tests/golden/<version>.tar.xz. A released archive never changes. With
+the argument `iceberg`, it saves the archive of tables with Iceberg metadata instead.
 """
 
 import json
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -14,6 +16,7 @@ from harness.tables import Definition, Table
 from harness.values import Row
 
 FOLDER = tools.ROOT / "tests/golden"
+ICEBERG_ARCHIVE = FOLDER / "iceberg/1.tar.xz"
 USER = "--commit-user=golden"
 
 # Without compression, a fuzzer's changes reach the decoders.
@@ -109,6 +112,22 @@ def _make(folder: Path, lakelet: Lakelet) -> None:
         lakelet.create(table(folder, f"types_{form}"), Definition(schema, options=options))
         lakelet.write(table(folder, f"types_{form}"), values)
 
+
+def _make_iceberg(folder: Path, lakelet: Lakelet) -> None:
+    masked = {"deletion-vectors.enabled": True, "deletion-vectors.bitmap64": True}
+    versions = {
+        "append": KINDS["append"],
+        "keyed": _KEYED,
+        "masked": _KEYED.with_options(masked | {"metadata.iceberg.format-version": 3}),
+    }
+    for name, definition in versions.items():
+        mirrored = definition.with_options({"metadata.iceberg.storage": "table-location"})
+        lakelet.create(table(folder, name), mirrored)
+        lakelet.write(table(folder, name), rows(range(40), "a"))
+        lakelet.write(table(folder, name), rows(range(6, 7), "b"))
+
+
+def _list_rows(folder: Path, lakelet: Lakelet) -> None:
     names = sorted(path.name for path in (folder / "golden.db").iterdir())
     stored = {name: lakelet.rows(table(folder, name)) for name in names}
     (folder / "rows.json").write_text(json.dumps(stored))
@@ -117,8 +136,11 @@ def _make(folder: Path, lakelet: Lakelet) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as made, tempfile.TemporaryDirectory() as inputs:
         command = Lakelet(Path(inputs))
-        _make(Path(made), command)
+        is_iceberg = sys.argv[1:] == ["iceberg"]
+        (_make_iceberg if is_iceberg else _make)(Path(made), command)
+        _list_rows(Path(made), command)
         version = command.run("--version").stdout.split()[-1]
-        with tarfile.open(FOLDER / f"{version}.tar.xz", "x:xz") as packed:
+        archive = ICEBERG_ARCHIVE if is_iceberg else FOLDER / f"{version}.tar.xz"
+        with tarfile.open(archive, "x:xz") as packed:
             for part in sorted(Path(made).iterdir()):
                 packed.add(part, part.name)

@@ -123,6 +123,10 @@ class Java:
         """The changes from a consumer's place on. Stores its new place."""
         return self._call("consume", table, consumer=consumer)
 
+    def places_on_curve(self, table: Table) -> dict[int, str]:
+        """By each row's id, in hex; see Curves.java."""
+        return {int(key): place for key, place in self._call("curve", table).items()}
+
     def buckets(self, table: Table, rows: list[Row]) -> Any:
         """The bucket that Java would send each row to."""
         return self._call("buckets", self._on_disk(table), rows=rows)

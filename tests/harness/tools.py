@@ -192,6 +192,11 @@ def hdfs() -> Path:
     return _compiled("hdfs", f"{java()}:{jars()}/*:")
 
 
+def iceberg() -> Path:
+    """What runs Iceberg's REST catalog."""
+    return _compiled("iceberg")
+
+
 def streams() -> Path:
     """What runs Debezium and Kafka's broker."""
     return _compiled("streams")

@@ -103,6 +103,9 @@ public final class Driver {
             case "consume" -> {
                 return new Streams(table).consume(request.get("consumer").asText());
             }
+            case "curve" -> {
+                return Curves.places(table);
+            }
             case "buckets" -> {
                 return writes.buckets(request.get("rows"));
             }

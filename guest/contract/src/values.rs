@@ -34,6 +34,9 @@ choices! {
     /// What becomes of stored values in the columns that the input lacks.
     pub enum MissingColumns: "null" { Null = "null" }
 
+    /// How several columns order rows: one after the other, or along a curve that keeps near values of each together.
+    pub enum SortStrategy: "order, zorder or hilbert" { Order = "order", Zorder = "zorder", Hilbert = "hilbert" }
+
     /// Whose change events some JSON lines are.
     pub enum EventFormat: "debezium-json, canal-json or maxwell-json" {
         Debezium = "debezium-json", Canal = "canal-json", Maxwell = "maxwell-json"

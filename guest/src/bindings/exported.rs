@@ -19,7 +19,7 @@ use crate::ops::{self, Committer, Writer, backup};
 use crate::rows::convert::{peek_ipc, write_ipc};
 use crate::rows::events;
 use crate::table::read::Reader;
-use crate::table::{Table, read};
+use crate::table::{Table, consumers, read};
 use crate::write::{self, RowFormat, compact};
 
 type Result<T> = std::result::Result<T, Error>;
@@ -131,7 +131,7 @@ impl tables::GuestTable for Table {
     }
 
     fn consumer(&self, id: String, next: Option<u64>) -> Result<Option<u64>> {
-        Ok(read::consumer(self, &id, next)?)
+        Ok(consumers::consumer(self, &id, next)?)
     }
 
     fn writer(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<tables::Writer> {
@@ -179,6 +179,14 @@ impl tables::GuestWriter for RefCell<Writer> {
 
     fn write_spooled(&self, path: String, bytes: u64, schema: Vec<u8>, rows: u32) -> Result<()> {
         Ok(self.borrow_mut().write_spooled(crate::write::Spooled { path, bytes, rows }, &schema)?)
+    }
+
+    fn adopt(&self, source: Store, name: String, size: u64) -> Result<tables::Adoption> {
+        Ok(match self.borrow_mut().adopt(&imported::owned(source), name, size)? {
+            crate::write::Adoption::Declined => tables::Adoption::Declined,
+            crate::write::Adoption::Taken => tables::Adoption::Taken,
+            crate::write::Adoption::Copy(path) => tables::Adoption::Copy(path),
+        })
     }
 
     fn route(&self, rows: tables::Rows) -> Result<Option<Vec<u32>>> {

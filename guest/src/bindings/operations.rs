@@ -46,6 +46,18 @@ macro_rules! operations {
             report(ops::clean(self, settings.into()))
         }
 
+        fn health(&self, settings: Settings) -> Result<String> {
+            report(ops::health(self, settings.into()))
+        }
+
+        fn needs(&self, settings: Settings) -> Result<String> {
+            report(ops::needs(self, settings.into()))
+        }
+
+        fn maintain(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<String> {
+            report(ops::maintain(self, settings.into(), scratch.map(imported::owned), pool.map(shared)))
+        }
+
         fn expire(&self, settings: Settings) -> Result<String> {
             report(ops::expire(self, settings.into()))
         }
@@ -76,6 +88,18 @@ macro_rules! operations {
 
         fn branches(&self, settings: Settings) -> Result<String> {
             report(ops::branches(self, settings.into()))
+        }
+
+        fn fast_forward(&self, name: String, settings: Settings) -> Result<String> {
+            report(ops::fast_forward(self, &name, settings.into()))
+        }
+
+        fn consumers(&self, settings: Settings) -> Result<String> {
+            report(ops::consumers(self, settings.into()))
+        }
+
+        fn delete_consumer(&self, name: String, settings: Settings) -> Result<String> {
+            report(ops::delete_consumer(self, &name, settings.into()))
         }
 
         fn erase(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Result<String> {

@@ -19,7 +19,7 @@ use crate::format::index::{BTREE, Covered, IndexFile};
 use crate::format::manifest::{Entry, SOURCE_COMPACT};
 use crate::format::paths;
 use crate::model::datum::{Cells, Datum};
-use crate::model::schema::Layout;
+use crate::model::schema::{Layout, RowOrder};
 use crate::model::types::{Field, TypeKind};
 use crate::table::read::{Projection, TableRows};
 use crate::table::{Head, Scope, Span, Table, overlap};
@@ -82,7 +82,7 @@ impl GlobalIndexes {
         let kind = &field.data_type.kind;
         let pairs = Layout::plain([kind.clone(), TypeKind::BigInt])?;
         let scratch = self.workspace.scratch_or_memory(table);
-        let mut sorter = Sorter::new(&pairs, &[0, 1], &scratch, self.workspace.own_memory(), u64::MAX)?;
+        let mut sorter = Sorter::new(&pairs, &RowOrder::by(&[0, 1]), &scratch, self.workspace.own_memory(), u64::MAX)?;
         let projection =
             Rc::new(Projection::new(table, attempt.layout, std::slice::from_ref(field), Default::default())?);
         let (mut rows, mut count) =

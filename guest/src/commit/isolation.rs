@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::publisher::Attempt;
 use crate::base::error::{Error, Result};
 use crate::format::manifest::Entry;
-use crate::model::schema::{BucketMode, EngineOptions, POSTPONED};
+use crate::model::schema::{BucketMode, EngineOptions};
 use crate::table::{Head, KeyBounds, Scope, Table};
 
 /// A conflict if a reader of the snapshot `read`, which is 0 for an empty table, missed a change to our keys.
@@ -39,14 +39,18 @@ pub fn check_unchanged(table: &Table, attempt: &Attempt, read: Option<u64>, ours
         return Err(gone());
     }
 
-    let hides_level_zero = EngineOptions::new(&layout.schema)?.hides_level_zero;
-    if read == 0 || !hides_level_zero && layout.mode != BucketMode::Postponed {
+    let rules = EngineOptions::new(&layout.schema)?;
+    if read == 0 || !rules.hides_level_zero && layout.mode != BucketMode::Postponed {
         return Ok(());
     }
     let seen = Head(Some(table.snapshots(read..=read)?.pop().flatten().ok_or_else(gone)?));
     let cause = "changes that readers see only after a compaction may concern these rows; compact the table";
-    table.visit_live(layout, &seen, &Scope::Table, |entry| {
-        let is_hidden = entry.bucket == POSTPONED || hides_level_zero && entry.file.level == 0;
-        if is_hidden { check(entry, cause) } else { Ok(()) }
-    })
+    table.visit_live(
+        layout,
+        &seen,
+        &Scope::Table,
+        |entry| {
+            if entry.is_hidden(&rules) { check(entry, cause) } else { Ok(()) }
+        },
+    )
 }

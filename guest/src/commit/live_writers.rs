@@ -131,6 +131,12 @@ impl<'a> LiveWriters<'a> {
         effects.into_iter().try_for_each(|(partition, effect)| self.check_effect(partition, effect))
     }
 
+    /// Without buckets, Flink's `AppendCompactCoordinator` looks after all partitions, whichever its job writes.
+    pub fn compact_every_partition(&self) -> bool {
+        let is_write_only = self.layout.schema.options.write_only() == Ok(true);
+        self.layout.mode == BucketMode::Unaware && self.jobs.iter().any(|job| job.compacts || !is_write_only)
+    }
+
     pub fn check_compaction(&self, partition: &[u8]) -> Result<()> {
         self.check_effect(partition, Effect { compacts: true, ..Effect::default() })
     }

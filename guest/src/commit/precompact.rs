@@ -85,7 +85,7 @@ fn compact_bucket(
             bucket,
             pick,
             index: Vec::new(),
-            sort_by: Vec::new(),
+            sort_by: None,
         },
         None,
     )?;

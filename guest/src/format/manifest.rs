@@ -14,7 +14,7 @@ use super::stats::{ColumnStats, Stats};
 use crate::base::env::Id;
 use crate::base::error::{Error, Result};
 use crate::model::datum::Row;
-use crate::model::schema::{Codec, Layout, ManifestOptions};
+use crate::model::schema::{Codec, EngineOptions, Layout, ManifestOptions, POSTPONED};
 
 const VERSION: i32 = 2;
 
@@ -99,6 +99,11 @@ impl DataFile {
 }
 
 impl Entry {
+    /// Whether batch readers skip the file until it is compacted.
+    pub fn is_hidden(&self, rules: &EngineOptions) -> bool {
+        self.bucket == POSTPONED || rules.hides_level_zero && self.file.level == 0
+    }
+
     pub fn bucket_id(&self) -> BucketId {
         (self.partition.clone(), self.bucket)
     }

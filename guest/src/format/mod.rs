@@ -13,6 +13,7 @@ pub mod deletion;
 pub mod enclosure;
 pub mod file_index;
 pub mod floats;
+pub mod foreign;
 pub mod iceberg;
 pub mod index;
 pub mod manifest;

@@ -136,7 +136,7 @@ fn is_icebergs(name: &str) -> bool {
     let is_manifest = |stem: &str| has_uuid(stem) || stem.len() > UUID_LENGTH && stem.bytes().all(is_counting);
     name == "version-hint.text"
         || name.strip_suffix(".metadata.json").is_some_and(is_version)
-        || name.strip_suffix(".avro").is_some_and(is_manifest)
+        || name.strip_suffix(".avro").or(name.strip_suffix(".puffin")).is_some_and(is_manifest)
 }
 
 /// Whether a folder with this file can still take a new table. A first write stores its rows before its schema.

@@ -4,6 +4,7 @@ use lakelet_contract::{PurgeReport, PurgeSettings, Settings};
 
 use crate::base::env::ObjectInfo;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::commit::iceberg::files_outside;
 use crate::format::names::{Kind, Names, is_harmless_to_new_table};
 use crate::format::snapshot::numbered;
 use crate::model::schema::{Layout, Schema};
@@ -32,6 +33,7 @@ pub fn purge(table: &Table, settings: Settings) -> Result<PurgeReport> {
     let files = own_files(table, &layout)?;
     if !dry_run {
         table.platform().check_cancelled()?;
+        table.storage.delete(&Vec::from_iter(files_outside(table, &layout)?.into_iter().map(|file| file.path)))?;
         delete(table, &files)?;
         // A writer may have committed meanwhile. What it left then keeps others from making a new table here.
         let left = own_files(table, &layout)?;

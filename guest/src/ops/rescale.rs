@@ -80,7 +80,7 @@ pub fn rescale(
     }
     let header = Header::begin(Id::random(&**table.platform()), &head);
     let mut rescale = Rescale { table, count, scope, resources, header, done: BTreeMap::new(), unused: Vec::new() };
-    let landed = super::after_commit::follow(table, rescale.run(&layout));
+    let landed = super::after_commit::follow_rows(table, rescale.run(&layout));
     table.storage.discard(&rescale.unused);
     let (snapshot, Tally { rows, files, bytes, files_removed }) = landed?;
     Ok(RescaleReport { snapshot, buckets: count, rows, files, bytes, files_removed })

@@ -34,40 +34,61 @@ pub fn rollback(table: &Table, settings: Settings) -> Result<RollbackReport> {
     if point == Point::Newest {
         return Err(Error::invalid("a rollback needs one of `snapshot`, `tag` and `as-of`"));
     }
-    let target = table.at(&point)?;
-    let layout = table.writable_layout()?;
-    let header = Header::begin(Id::random(&**table.platform()), &table.head()?);
-    let mut rollback = Rollback {
-        table,
-        header,
-        files: table.live_files(&layout, &target, &Scope::Table)?,
-        index: table.index_files(&target)?,
-        copies: BTreeMap::new(),
-        target: target.clone(),
-        checked_schema: None,
-    };
-    let mut publisher = Publisher::new(table, &[Transaction::empty(header)], timeout)?;
-    let outcome = publisher.run(|mut attempt| rollback.plan(&mut attempt))?;
-    let unused = publisher.take_unused();
-    let (mut snapshot, mut result) = (None, Tally::default());
-    if let Outcome::Published(published, draft) = outcome {
-        (snapshot, result) = (Some(published.id), draft.note.result);
-        if draft.changes_ledger() {
-            let _ = copies::confirm(table, &published);
+    Restoration { source: table, target: table.at(&point)?, check: &|_| Ok(true), series: None, timeout }.run(table)
+}
+
+/// Makes a table's state that of a snapshot.
+pub(super) struct Restoration<'a> {
+    /// The branch that has the snapshot.
+    pub source: &'a Table,
+    pub target: Head,
+    /// Refuses a head that must not be replaced, and says whether there is anything to do.
+    pub check: &'a dyn Fn(&Head) -> Result<bool>,
+    /// The commit's user and identifier.
+    pub series: Option<(String, i64)>,
+    pub timeout: Option<i64>,
+}
+
+impl Restoration<'_> {
+    pub fn run(self, table: &Table) -> Result<RollbackReport> {
+        let Self { source, target, check, series, timeout } = self;
+        let layout = table.writable_layout()?;
+        let header = Header::begin(Id::random(&**table.platform()), &table.head()?);
+        let mut rollback = Rollback {
+            table,
+            source,
+            check,
+            series,
+            header,
+            files: table.live_files(&layout, &target, &Scope::Table)?,
+            index: table.index_files(&target)?,
+            copies: BTreeMap::new(),
+            target: target.clone(),
+            checked_schema: None,
+        };
+        let mut publisher = Publisher::new(table, &[Transaction::empty(header)], timeout)?;
+        let outcome = publisher.run(|mut attempt| rollback.plan(&mut attempt))?;
+        let unused = publisher.take_unused();
+        let (mut snapshot, mut result) = (None, Tally::default());
+        if let Outcome::Published(published, draft) = outcome {
+            (snapshot, result) = (Some(published.id), draft.note.result);
+            if draft.changes_ledger() {
+                let _ = copies::confirm(table, &published);
+            }
         }
+        table.storage.discard(&unused);
+        super::after_commit::follow_rows(table, ());
+        let hides = EngineOptions::new(&layout.schema)?.hides_level_zero;
+        Ok(RollbackReport {
+            snapshot,
+            restored: target.id(),
+            rows: result.rows,
+            files: result.files,
+            bytes: result.bytes,
+            files_removed: result.files_removed,
+            visible: !rollback.files.iter().any(|entry| entry.bucket < 0 || hides && entry.file.level == 0),
+        })
     }
-    table.storage.discard(&unused);
-    super::after_commit::follow(table, ());
-    let hides = EngineOptions::new(&layout.schema)?.hides_level_zero;
-    Ok(RollbackReport {
-        snapshot,
-        restored: target.id(),
-        rows: result.rows,
-        files: result.files,
-        bytes: result.bytes,
-        files_removed: result.files_removed,
-        visible: !rollback.files.iter().any(|entry| entry.bucket < 0 || hides && entry.file.level == 0),
-    })
 }
 
 fn schema_of(table: &Table, target: &Head, layout: &Layout) -> Result<Rc<Schema>> {
@@ -91,6 +112,9 @@ fn check_schema(table: &Table, target: &Head, layout: &Layout) -> Result<()> {
 
 struct Rollback<'a> {
     table: &'a Table,
+    source: &'a Table,
+    check: &'a dyn Fn(&Head) -> Result<bool>,
+    series: Option<(String, i64)>,
     header: Header,
     /// As they were at the target.
     files: Vec<Entry>,
@@ -119,7 +143,7 @@ impl Rollback<'_> {
         let (mut removed, mut restored) = self.difference(layout, &live)?;
         let is_same_index =
             live_index.len() == self.index.len() && live_index.iter().all(|file| self.index.contains(file));
-        if removed.is_empty() && restored.is_empty() && is_same_index {
+        if removed.is_empty() && restored.is_empty() && is_same_index || !(self.check)(attempt.head)? {
             return Ok(Step::Finish(()));
         }
         let (mut wanted, mut new_names) = (Vec::new(), BTreeMap::new());
@@ -150,7 +174,10 @@ impl Rollback<'_> {
             .inspect_err(|_| wanted.iter().for_each(|(path, _)| drop(self.copies.remove(path))))?;
         let result = Tally::of(&restored, removed.len());
         removed.append(&mut restored);
+        let is_other_branch = self.source.branch() != self.table.branch();
         Ok(Step::Publish(Box::new(Draft {
+            series: self.series.clone(),
+            inherited: is_other_branch.then(|| find_ledger(self.source, &self.target)).transpose()?,
             kind: Kind::Overwrite,
             positions: self.earlier_positions(attempt)?,
             entries: removed,
@@ -164,7 +191,7 @@ impl Rollback<'_> {
     /// The rows go back, so whoever follows a source must too.
     fn earlier_positions(&self, attempt: &Attempt) -> Result<Vec<(String, Option<String>)>> {
         let now = &attempt.history.ledger().positions;
-        let mut then = if now.is_empty() { BTreeMap::new() } else { find_ledger(self.table, &self.target)?.positions };
+        let mut then = if now.is_empty() { BTreeMap::new() } else { find_ledger(self.source, &self.target)?.positions };
         Ok(now.keys().map(|name| (name.clone(), then.remove(name).map(|position| position.value))).collect())
     }
 

@@ -141,14 +141,14 @@ pub fn tags(table: &Table, settings: Settings) -> Result<Tags> {
     Ok(Tags { tags: described(table, &listed(table)?)? })
 }
 
-fn listed(table: &Table) -> Result<Vec<ObjectInfo>> {
+pub(super) fn listed(table: &Table) -> Result<Vec<ObjectInfo>> {
     let mut files = table.storage.list(tag::FOLDER)?;
     files.retain(|file| tag::name_of(&file.path).is_some());
     Ok(files)
 }
 
 /// By snapshot, then by name.
-fn described(table: &Table, files: &[ObjectInfo]) -> Result<Vec<TagInfo>> {
+pub(super) fn described(table: &Table, files: &[ObjectInfo]) -> Result<Vec<TagInfo>> {
     let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
     let mut tags = std::collections::BTreeMap::new();
     for (file, bytes) in files.iter().zip(table.storage.read_optional(&paths)?) {
@@ -171,22 +171,27 @@ fn describe(name: &str, tag: &Tag, modified: i64) -> TagInfo {
     }
 }
 
-/// Deletes the tags whose time is up, and gives the report of each.
+/// The tags whose time is up.
+pub(super) fn expired_tags(table: &Table) -> Result<Vec<String>> {
+    if !table.schema().options.flag("tag.time-expire-enabled", true)? || check_options(table).is_err() {
+        return Ok(Vec::new());
+    }
+    let (mut files, now) = (listed(table)?, table.platform().now());
+    if let Some(digest) = TagDigest::read(table, &files)? {
+        files.retain(|file| !digest.is_alive(file, now));
+    }
+    let due = described(table, &files)?.into_iter().filter(|tag| tag.expires_millis.is_some_and(|end| end < now));
+    Ok(due.map(|tag| tag.name).collect())
+}
+
+/// Deletes those, and gives the report of each.
 pub(super) fn expire_tags(table: &Table) -> Result<Vec<DeleteReport>> {
     let mut reports = Vec::new();
-    if table.schema().options.flag("tag.time-expire-enabled", true)? && check_options(table).is_ok() {
-        let mut files = listed(table)?;
-        if let Some(digest) = TagDigest::read(table, &files)? {
-            files.retain(|file| !digest.is_alive(file, table.platform().now()));
-        }
-        for tag in described(table, &files)? {
-            if tag.expires_millis.is_some_and(|end| end < table.platform().now()) {
-                match delete_tag(table, &tag.name, Settings::default()) {
-                    // It is gone already, or must wait for its branch.
-                    Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::InvalidInput) => {}
-                    report => reports.push(report?.deleted),
-                }
-            }
+    for name in expired_tags(table)? {
+        match delete_tag(table, &name, Settings::default()) {
+            // It is gone already, or must wait for its branch.
+            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::InvalidInput) => {}
+            report => reports.push(report?.deleted),
         }
     }
     Ok(reports)

@@ -12,7 +12,7 @@ use crate::model::schema::Layout;
 use crate::table::Table;
 use crate::table::read::needs_rewrite;
 use crate::table::transaction::{Transaction, message};
-use crate::write::{RowFormat, Spooled, TableWriter, Workspace, check_gaps};
+use crate::write::{Adoption, RowFormat, Spooled, TableWriter, Workspace, check_gaps};
 
 pub struct Writer {
     pub(super) rows: TableWriter,
@@ -69,6 +69,10 @@ impl Writer {
             },
             (rows, None) => rows.write_spooled(spooled, schema),
         }
+    }
+
+    pub fn adopt(&mut self, source: &Storage, name: String, size: u64) -> Result<Adoption> {
+        if self.merge.is_some() { Ok(Adoption::Declined) } else { self.rows.adopt(source, name, size) }
     }
 
     /// Takes a blob's next part. With the last, gives the value that stands for the blob in this transaction's rows.

@@ -1,6 +1,7 @@
 //! A table in its store: its schemas, snapshots and manifests.
 
 mod branch;
+pub mod consumers;
 pub mod definition;
 mod deletions;
 mod enclosed;
@@ -89,6 +90,7 @@ pub struct State {
     last_time: Cell<(u64, i64)>,
     cache: RefCell<files::Cache>,
     location: Option<String>,
+    pub reaches_iceberg_catalogs: bool,
     renames: Renames,
     recent: Recent,
     turns: Turns,
@@ -125,7 +127,7 @@ impl Table {
         schema: Schema,
         fingerprint: Fingerprint,
         stored: bool,
-        (location, is_locked): (Option<String>, bool),
+        (location, is_locked, reaches_iceberg_catalogs): (Option<String>, bool, bool),
     ) -> Self {
         let state = Rc::new(State {
             storage,
@@ -146,16 +148,17 @@ impl Table {
             recent: Recent::default(),
             turns: Turns::default(),
             location,
+            reaches_iceberg_catalogs,
         });
         Self { state, ignores_live_writers: false, written_schema: None }
     }
 
     pub fn create(storage: Storage, fields: Vec<Field>, settings: Settings) -> Result<Self> {
-        let CreateSettings { definition, deferred, location, locked, .. } = settings.parse()?;
+        let CreateSettings { definition, deferred, location, locked, iceberg_catalogs, .. } = settings.parse()?;
         let schema = definition::define(fields, definition, storage.platform().now())?;
         vacancy::check_vacant(&storage)?;
         let json = schema.to_json()?;
-        let table = Self::new(storage, schema, fingerprint(&json), false, (location, locked));
+        let table = Self::new(storage, schema, fingerprint(&json), false, (location, locked, iceberg_catalogs));
         if !deferred && table.publish_first_schema()?.is_some() {
             return Err(exists_already(""));
         }
@@ -163,7 +166,7 @@ impl Table {
     }
 
     pub fn open(storage: Storage, settings: Settings) -> Result<Self> {
-        let OpenSettings { branch, location, locked, max_age, trust_hint } = settings.parse()?;
+        let OpenSettings { branch, location, locked, iceberg_catalogs, max_age, trust_hint } = settings.parse()?;
         let branch = branch.filter(|name| name != MAIN_BRANCH);
         branch.iter().try_for_each(|name| check_name("branch", name))?;
         let storage = storage.on_branch(branch.as_deref());
@@ -184,8 +187,13 @@ impl Table {
                 _ => Error::new(ErrorKind::NotFound, "there is no Paimon table here"),
             });
         };
-        let table =
-            Self::new(storage, parse_schema(schemas.len() as u64 - 1, newest)?, fingerprint, true, (location, locked));
+        let table = Self::new(
+            storage,
+            parse_schema(schemas.len() as u64 - 1, newest)?,
+            fingerprint,
+            true,
+            (location, locked, iceberg_catalogs),
+        );
         table.saw_snapshot(hint.unwrap_or(0));
         table.recent.allow(max_age, trust_hint, hint.map(|_| table.platform().ticks()));
         if schemas.len() as u64 == SCHEMAS_PROBED {

@@ -6,6 +6,7 @@
 //! The writer only coordinates. Jobs, which any instance can run, do the work, and their results are taken in the
 //! order of the input. So the count of threads changes nothing about the files.
 
+mod adopt;
 mod buffer;
 mod changes;
 pub mod compact;
@@ -26,6 +27,7 @@ mod writer;
 #[cfg(test)]
 mod tests;
 
+pub use adopt::Adoption;
 pub use buffer::batches::SpilledBatches;
 pub use buffer::pieces::{Piece, PieceReader, PieceWriter, object_path};
 pub use buffer::sort::{Sorter, sort_columns};

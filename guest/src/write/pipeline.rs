@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use arrow_array::ArrayRef;
 
+use super::adopt::{Adopted, Adoption};
 use super::buffer::WriteBuffer;
 use super::buffer::pieces::{PieceReader, object_path};
 use super::gaps::GapFinder;
@@ -43,6 +44,8 @@ pub struct Pipeline {
     gaps: Option<GapFinder>,
     /// Until the input has had a row, or a header with as many columns as the table's files.
     is_blank: bool,
+    /// They are counted apart, since an error's row counts only those that were written.
+    adopted_rows: u64,
 }
 
 pub enum Payload {
@@ -67,13 +70,14 @@ impl Pipeline {
         buffer.lease = Some(LeaseKeeper::new(&table.storage, id, setup.ttl));
         let Setup { layout, sort_by, runner, memory, budget, .. } = &*setup;
         let sorter =
-            (!sort_by.is_empty()).then(|| Sorter::new(layout, sort_by, &runner.scratch, *memory, budget.sort_bytes));
+            sort_by.as_ref().map(|order| Sorter::new(layout, order, &runner.scratch, *memory, budget.sort_bytes));
         Ok(Self {
             decoder: changes::decoder(&setup)?,
             basis: Basis::Any,
             sorter: sorter.transpose()?,
             gaps: (layout.has_key() && !setup.gaps_are_meant).then(|| GapFinder::new(layout)).transpose()?,
             is_blank: true,
+            adopted_rows: 0,
             header: Header::begin(id, &start.head),
             began: table.platform().now(),
             storage_nanos_before,
@@ -136,6 +140,12 @@ impl Pipeline {
         let target = self.buffer.next_object(bytes_of(&columns));
         self.add(route_checked(layout, columns, target, &runner.scratch).map_err(|error| converted.locate(error))?)?;
         self.buffer.take_ready_segments()
+    }
+
+    pub(super) fn adopt(&mut self, file: Adopted, size: u64) -> Result<Adoption> {
+        self.keep_alive()?;
+        (self.adopted_rows, self.is_blank) = (self.adopted_rows.saturating_add(file.rows), false);
+        self.buffer.files.adopt(file, size)
     }
 
     pub(super) fn rows(&self) -> u64 {
@@ -205,6 +215,7 @@ impl Pipeline {
     }
 
     fn transaction(&mut self) -> Transaction {
+        self.header.rows = self.header.rows.saturating_add(std::mem::take(&mut self.adopted_rows));
         self.header.profile.encode = self.buffer.nanos;
         self.header.profile.storage = self.setup.table.storage.nanos() - self.storage_nanos_before;
         Transaction {

@@ -6,7 +6,7 @@ use super::buffer::Budget;
 use super::jobs::{Plan, Runner};
 use super::{Workspace, changes, sort_columns};
 use crate::base::error::{Error, Result};
-use crate::model::schema::{EngineOptions, FileOptions, Layout};
+use crate::model::schema::{BucketMode, EngineOptions, FileOptions, Layout, RowOrder};
 use crate::rows::compute::Rules;
 use crate::rows::convert::{Previous, RowKindSource, RowRules};
 use crate::rows::events::KIND_COLUMN;
@@ -29,12 +29,13 @@ pub(super) struct Setup {
     pub ttl: Option<i64>,
     pub prepared_ttl: Option<i64>,
     pub worker: u32,
-    pub sort_by: Vec<usize>,
+    pub sort_by: Option<RowOrder>,
     /// Whether absent columns may erase stored values.
     pub gaps_are_meant: bool,
     pub events: EventSettings,
     pub unchanged_column: Option<String>,
     pub retracts: bool,
+    pub adopts_as_is: bool,
 }
 
 impl Setup {
@@ -54,7 +55,11 @@ impl Setup {
         rules.previous = prefix.map(|prefix| Previous { prefix, places, descends });
         rules.computed.now = table.platform().now();
         rules.within = settings.filter.r#where.clone().map(|text| (text, settings.filter.parameters.clone()));
-        let sort_by = sort_columns(&layout, settings.rows.sort_by.clone())?;
+        let sort_by = match &sort_columns(&layout, settings.rows.sort_by.clone())?[..] {
+            // Without a scratch store, a large write could not be sorted, and must not fail for that.
+            [] => clustering_of_writes(&layout)?.filter(|_| workspace.scratch.is_some() && !settings.retract),
+            columns => Some(RowOrder::by(columns)),
+        };
         let gaps_are_meant = settings.rows.missing_columns == Some(MissingColumns::Null);
         if let Some((name, _)) = [("ttl", ttl), ("prepared-ttl", prepared_ttl)].iter().find(|it| it.1 == Some(0)) {
             return Err(Error::invalid(format!("`{name}` must be more than 0")).for_setting(name));
@@ -81,8 +86,15 @@ impl Setup {
             events: settings.rows.events.clone(),
             unchanged_column: settings.unchanged_column.clone(),
             retracts: settings.retract,
+            adopts_as_is: settings.adopt_as_is,
         })
     }
+}
+
+fn clustering_of_writes(layout: &Layout) -> Result<Option<RowOrder>> {
+    let is_left_to_compaction = layout.clusters_incrementally()?
+        && !layout.schema.options.flag("clustering.incremental.optimize-write", false)?;
+    Ok(layout.clustering()?.filter(|_| layout.mode == BucketMode::Unaware && !is_left_to_compaction))
 }
 
 fn check_retracts(layout: &Layout, settings: &WriterSettings) -> Result<()> {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use arrow_array::ArrayRef;
 use lakelet_contract::WriterSettings;
 
+use super::adopt::{Adopted, Adoption};
 use super::buffer::pieces::Target;
 use super::pipeline::{Payload, Pipeline};
 use super::route::{Destinations, RouteJob, converter, route};
@@ -12,6 +13,9 @@ use super::{Finished, Input, RowFormat, Setup, Spooled, State, Workspace, change
 use crate::base::env::{Id, MemoryStore, Pool, Storage};
 use crate::base::error::{Error, Result};
 use crate::base::limits::MAX_BATCH_BYTES;
+use crate::format::foreign::Footer;
+use crate::format::ranged::RangedFile;
+use crate::format::tree::batch_of;
 use crate::model::schema::{BucketMode, Layout, Schema};
 use crate::rows::compute::Rules;
 use crate::rows::convert::{RowConverter, count_json_rows, peek_ipc, read_ipc};
@@ -124,6 +128,19 @@ impl TableWriter {
         self.step(|pipeline| pipeline.write(&input, RowFormat::Arrow, Payload::Spooled(spooled), size?))?;
         self.input.advance(RowFormat::Arrow);
         Ok(())
+    }
+
+    /// In place of `write`, for the file that `begin_file` named.
+    pub fn adopt(&mut self, source: &Storage, name: String, size: u64) -> Result<Adoption> {
+        self.open()?;
+        if !self.setup.takes_whole_files() {
+            return Ok(Adoption::Declined);
+        }
+        let file = RangedFile::open_all(source, vec![(name, size)])?.pop();
+        let footer = file.and_then(|file| Footer::read(file, self.setup.layout.fields()));
+        let of_folders = self.converter.convert(&batch_of(Vec::new(), 1)?).ok().map(|row| row.columns);
+        let adopted = footer.map_or(Ok(None), |footer| Adopted::judge(&self.setup, footer, of_folders))?;
+        adopted.map_or(Ok(Adoption::Declined), |file| self.step(|pipeline| pipeline.adopt(file, size)))
     }
 
     /// In place of `write`, for a key table's rows as they are to be stored: its columns, and then the row kinds.

@@ -24,7 +24,7 @@ export type Parameter = string | number | bigint | boolean | Date | Uint8Array |
 export type Parameters =
   Record<string, Parameter | readonly Parameter[]> | readonly (Parameter | readonly Parameter[])[];
 
-export interface Definition extends Omit<Declared.CreateOptions, "location" | "locked"> {
+export interface Definition extends Omit<Declared.CreateOptions, "location" | "locked" | "icebergCatalogs"> {
   /** Such as `id BIGINT NOT NULL, tags ARRAY<STRING>`, or an Arrow IPC stream, of which only the schema is read. */
   schema: string | Uint8Array;
 }

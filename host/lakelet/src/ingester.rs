@@ -1,9 +1,10 @@
+use std::collections::hash_map::{Entry, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
 use crate::bindings::tables::{IngestStep, Rows};
 use crate::bindings::types;
-use crate::contract::IngestReport;
+use crate::contract::{Column, IngestReport};
 use crate::input::{Format, InputError, InputOptions, Inputs, Origins, flag_hint, lines_of};
 use crate::sandbox::{Call, Grant};
 use crate::session::{Handle, OpenTable, Session, lost};
@@ -11,6 +12,7 @@ use crate::storage::{self, RemoteFile, Store, Writes};
 use crate::{Error, ErrorKind, Report, Result, Settings, Table, batches, ipc};
 
 type Listener = Arc<dyn Fn(&str) + Send + Sync>;
+type Fitter = Box<dyn Fn(&str, &[String]) -> Result<()> + Send + Sync>;
 
 /// Loads the files of a stage folder that have a marker `<name>.success`, each exactly once.
 ///
@@ -24,6 +26,7 @@ pub struct Ingester {
     writes: Arc<Writes>,
     flags: InputOptions,
     listener: Option<Listener>,
+    fitter: Option<Fitter>,
 }
 
 impl Ingester {
@@ -47,6 +50,7 @@ impl Ingester {
             writes: session.sandbox.table.new_writes(),
             flags: InputOptions { format, ..InputOptions::default() },
             listener: None,
+            fitter: None,
         })
     }
 
@@ -59,6 +63,12 @@ impl Ingester {
         Ok(())
     }
 
+    /// Calls `fit` with each file's name before it is read, and with those before it in its round. That may change the
+    /// table's columns, as [`Load::fit_table`](crate::Load::fit_table) does. Its error is the file's.
+    pub fn fit_table_with(&mut self, fit: impl Fn(&str, &[String]) -> Result<()> + Send + Sync + 'static) {
+        self.fitter = Some(Box::new(fit));
+    }
+
     /// Loads the oldest marked files as one commit, removes them, and sets the bad ones aside.
     ///
     /// After any failure it is safe to call this again.
@@ -69,14 +79,27 @@ impl Ingester {
             self.handle = make(&self.session, &mut open, &self.stage, &self.settings)?;
         }
         let this = self.handle.resource;
-        let mut step = open.call(self.call(), |store, guest| guest.ingester().call_begin(store, this))?;
         drop(open);
+        let begin =
+            || self.enter(|open| open.call(self.call(), |store, guest| guest.ingester().call_begin(store, this)));
+        let (mut fitted, mut earlier, mut columns) = (HashMap::new(), Vec::new(), self.columns()?);
+        let mut step = begin()?;
         loop {
             let (name, size) = match step {
                 IngestStep::Decode(file) => file,
                 IngestStep::Done(report) => return Report::parse(&report),
             };
-            let fault = match self.decode(&name, size) {
+            if let (Some(fit), Entry::Vacant(unseen)) = (&self.fitter, fitted.entry((name.clone(), size))) {
+                let fit = unseen.insert(Grant::check_path(&name).and_then(|()| fit(&name, &earlier)).map_err(as_fault));
+                earlier.extend(fit.is_ok().then(|| name.clone()));
+            }
+            let fit = fitted.get(&(name.clone(), size)).cloned().unwrap_or(Ok(()));
+            // The round's writer has the columns that it began with, and a rival may have made the change.
+            if std::mem::replace(&mut columns, self.columns()?) != columns {
+                step = begin()?;
+                continue;
+            }
+            let fault = match fit.and_then(|()| self.decode(&name, size)) {
                 Err(trap) if trap.kind() == ErrorKind::Sandbox => return Err(trap),
                 decoded => decoded.err().as_ref().map(fault_of),
             };
@@ -84,6 +107,11 @@ impl Ingester {
                 open.call(self.call(), |store, guest| guest.ingester().call_end_file(store, this, fault.as_ref()))
             })?;
         }
+    }
+
+    /// Nothing unless they may change.
+    fn columns(&self) -> Result<Option<Vec<Column>>> {
+        self.fitter.as_ref().map(|_| Ok(self.table.describe()?.into_inner().columns)).transpose()
     }
 
     fn decode(&self, name: &str, size: u64) -> Result<()> {
@@ -152,6 +180,11 @@ fn blamed(error: &InputError) -> Error {
         if error.kind() == ErrorKind::Storage { error.kind() } else { ErrorKind::InvalidInput },
         error.to_string(),
     )
+}
+
+/// A table that cannot grow to hold a file is that file's fault.
+fn as_fault(error: Error) -> Error {
+    if error.kind() == ErrorKind::Unsupported { Error::invalid(error.to_string()) } else { error }
 }
 
 /// An error of the rows, with its file and line.

@@ -37,7 +37,7 @@
 
 // Only the command uses these, and Cargo has no dependencies of a binary alone.
 #[cfg(feature = "cli")]
-use {clap_complete as _, comfy_table as _, ctrlc as _, indicatif as _};
+use {clap_complete as _, comfy_table as _, ctrlc as _, indicatif as _, shlex as _};
 
 #[cfg(feature = "input")]
 mod backfill;
@@ -58,6 +58,10 @@ mod limits;
 #[cfg(feature = "input")]
 mod load;
 mod log;
+#[cfg(feature = "maintenance")]
+mod maintenance;
+#[cfg(any(feature = "maintenance", feature = "mirror"))]
+mod metrics;
 #[cfg(feature = "mirror")]
 mod mirror;
 #[rustfmt::skip]
@@ -87,9 +91,11 @@ pub use lakelet_contract as contract;
 pub use lakelet_contract::Settings;
 pub use limits::{Access, Limits};
 #[cfg(feature = "input")]
-pub use load::{Load, LoadEvent, Loaded, NewColumns};
+pub use load::{Converted, Load, LoadEvent, Loaded, NewColumns};
 #[doc(hidden)]
 pub use log::start_log;
+#[cfg(feature = "maintenance")]
+pub use maintenance::{Maintenance, MaintenanceEvent, Pass, TableUpkeep};
 #[cfg(feature = "mirror")]
 pub use mirror::{Mirror, MirrorEvent, MirrorStatus, TableState, TableStatus};
 pub use options::Options;

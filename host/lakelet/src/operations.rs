@@ -76,6 +76,25 @@ impl Table {
         Report::parse(&self.ask(|store, guest, table| guest.call_clean(store, table, &settings.pairs))?)
     }
 
+    /// Says from metadata why the table is big, slow or stale. It lists all of the table's objects.
+    pub fn health(&self, settings: &Settings) -> Result<Report<contract::Health>> {
+        Report::parse(&self.ask(|store, guest, table| guest.call_health(store, table, &settings.pairs))?)
+    }
+
+    /// Says what `table.maintain` has to do. If nothing has changed since that last finished, it takes a few requests.
+    pub fn needs(&self, settings: &Settings) -> Result<Report<contract::Needs>> {
+        Report::parse(&self.ask(|store, guest, table| guest.call_needs(store, table, &settings.pairs))?)
+    }
+
+    /// Compacts, makes scheduled tags, expires and cleans, as far as the table needs it. It works under `write-only`
+    /// too, and leaves to a streaming job of another engine what that job does itself. It takes
+    /// [`contract::MaintainSettings`].
+    pub fn maintain(&self, settings: &Settings) -> Result<Report<contract::MaintainReport>> {
+        Report::parse(&self.ask_with_workspace(settings, |store, guest, table, scratch, pool| {
+            guest.call_maintain(store, table, &settings.pairs, Some(scratch), pool)
+        })?)
+    }
+
     /// Expires partitions, consumers and tags by the table's options, and then old snapshots with the files that only
     /// they need. Without `keep` and `older-than`, the table's options also decide which snapshots go. It works under
     /// `write-only` too, and finishes an expiry that crashed. It takes [`contract::ExpireSettings`].
@@ -108,6 +127,22 @@ impl Table {
     /// Lists the branches, without `main`.
     pub fn branches(&self, settings: &Settings) -> Result<Report<contract::Branches>> {
         Report::parse(&self.ask(|store, guest, table| guest.call_branches(store, table, &settings.pairs))?)
+    }
+
+    /// Gives the main branch the rows of this branch, as a new snapshot with copies of the files that it lacks. It also
+    /// gets the columns that the branch has added. It takes [`contract::FastForwardSettings`].
+    pub fn fast_forward(&self, name: &str, settings: &Settings) -> Result<Report<contract::RollbackReport>> {
+        Report::parse(&self.ask(|store, guest, table| guest.call_fast_forward(store, table, name, &settings.pairs))?)
+    }
+
+    /// Lists the consumers.
+    pub fn consumers(&self, settings: &Settings) -> Result<Report<contract::Consumers>> {
+        Report::parse(&self.ask(|store, guest, table| guest.call_consumers(store, table, &settings.pairs))?)
+    }
+
+    /// Deletes a consumer, so that it holds no snapshot back.
+    pub fn delete_consumer(&self, name: &str, settings: &Settings) -> Result<Report<contract::ConsumerInfo>> {
+        Report::parse(&self.ask(|store, guest, table| guest.call_delete_consumer(store, table, name, &settings.pairs))?)
     }
 
     /// Removes the rows that match from every file of the table, and gives up the snapshots that had them. It takes

@@ -10,7 +10,7 @@ use crate::contract::{Size, Spelled};
 use crate::sandbox::{Answer, Call, Instance, Sandbox, WasmStore};
 use crate::storage::{self, ScratchStore, Store};
 use crate::sync::lock;
-use crate::{Catalog, Error, ErrorKind, Options, Result, Settings};
+use crate::{Catalog, Error, ErrorKind, Options, Result, Settings, catalog};
 
 /// The default of the `memory` setting, as [`RowSettings`](crate::contract::RowSettings) has it.
 const DEFAULT_MEMORY: u64 = 512 << 20;
@@ -40,8 +40,12 @@ impl OpenTable {
     fn start(sandbox: &Arc<Sandbox>, definition: Option<&Definition>, generation: u64) -> Result<Self> {
         let branch = sandbox.options.branch.clone().filter(|name| name != "main");
         let is_locked = sandbox.options.catalog.as_ref().is_some_and(Catalog::locks);
-        let given =
-            [("branch", branch), ("location", sandbox.url.clone()), ("locked", is_locked.then(|| "true".into()))];
+        let given = [
+            ("branch", branch),
+            ("location", sandbox.url.clone()),
+            ("locked", is_locked.then(|| "true".into())),
+            ("iceberg-catalogs", Some("true".into())),
+        ];
         let opening: Vec<_> = given.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         let step = if definition.is_some() { "creating the table" } else { "opening the table" };
         let Options { branch, draft, .. } = &sandbox.options;
@@ -104,7 +108,7 @@ impl Session {
             Some(catalog) => catalog.locate(location, definition, options)?,
             None => (storage::open(location, options)?, definition),
         };
-        Self::on(store, definition, options)
+        Self::on(catalog::with_iceberg(store, Some(location), options), definition, options)
     }
 
     pub fn on(store: Arc<dyn Store>, definition: Option<Definition>, options: &Options) -> Result<Arc<Self>> {

@@ -70,6 +70,31 @@ impl Stage {
         Ok(())
     }
 
+    /// Fails unless the folder can feed a new table at this path or URL.
+    pub fn check_free_for(&self, table: &str, options: &Options) -> Result<()> {
+        let table = options.catalog.is_none().then(|| storage::open(table, options)).transpose()?;
+        let urls = table.and_then(|table| table.url()).zip(self.store.url());
+        if urls
+            .is_some_and(|(table, stage)| format!("{table}/").starts_with(&format!("{}/", stage.trim_end_matches('/'))))
+        {
+            return Err(Error::invalid("the table would lie within the stage folder; give it a place outside"));
+        }
+        match self.store.list("_lakelet").next().transpose().map_err(storage_error)? {
+            Some(_) => {
+                Err(Error::invalid("this stage folder feeds another table, so no new one is made; check the name"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The names of the files that are marked, sorted.
+    pub fn marked(&self) -> Result<Vec<String>> {
+        let paths = self.store.list("").map(|object| object.map(|object| object.path).map_err(storage_error));
+        let paths = paths.collect::<Result<std::collections::BTreeSet<_>>>()?;
+        let files = paths.iter().filter_map(|path| path.strip_suffix(MARKER));
+        Ok(files.filter(|name| paths.contains(*name) && !name.starts_with(['_', '.'])).map(str::to_owned).collect())
+    }
+
     fn unique(&mut self, name: &str) -> String {
         let now = chrono::DateTime::<chrono::Utc>::from(std::time::SystemTime::now());
         self.last_micros = now.timestamp_micros().max(self.last_micros + 1);

@@ -162,6 +162,23 @@ impl Writer {
         Ok(reference.unwrap_or_default())
     }
 
+    /// Offers a Parquet or ORC file in place of its rows.
+    #[cfg(feature = "input")]
+    pub(crate) fn adopt(
+        &mut self,
+        path: &str,
+        file: &crate::storage::RemoteFile,
+    ) -> Result<crate::bindings::tables::Adoption> {
+        self.begin_file(path)?;
+        let (source, name) = file.place();
+        self.enter(|open, call, this| {
+            open.call(call, |store, guest| {
+                let source = store.data_mut().lend_to_read(source)?;
+                guest.writer().call_adopt(store, this, source, name, file.len())
+            })
+        })
+    }
+
     /// Gives each row a number, such that rows with the same one share their files. It writes nothing.
     ///
     /// Writers that divide rows by that number make no more files than one would.

@@ -56,6 +56,10 @@ class Catalog:
     def tables(self, database: str) -> list[str]:
         return self._connect().tables(database)
 
+    def rename_table(self, name: str, new_name: str) -> None:
+        """Gives `database.table` another such name."""
+        self._connect().rename_table(name, new_name)
+
     def drop_table(self, name: str, *, if_exists: bool = False) -> None:
         """Drops `database.table` and deletes its files, unless it is an external table."""
         with suppress(*([NotFoundError] if if_exists else [])):

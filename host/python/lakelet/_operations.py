@@ -138,6 +138,39 @@ class Operations:
             settings,
         )
 
+    def health(
+        self,
+    ) -> contract.Health:
+        """Says from metadata why the table is big, slow or stale. It lists all of the table's
+        objects."""
+        return self._place.call(
+            contract.Health,
+            "health",
+        )
+
+    def needs(
+        self,
+    ) -> contract.Needs:
+        """Says what `table.maintain` has to do. If nothing has changed since that last finished,
+        it takes a few requests."""
+        return self._place.call(
+            contract.Needs,
+            "needs",
+        )
+
+    def maintain(
+        self,
+        **settings: Unpack[contract.MaintainSettings],
+    ) -> contract.MaintainReport:
+        """Compacts, makes scheduled tags, expires and cleans, as far as the table needs it. It
+        works under `write-only` too, and leaves to a streaming job of another engine what
+        that job does itself."""
+        return self._place.call(
+            contract.MaintainReport,
+            "maintain",
+            settings,
+        )
+
     def expire(
         self,
         **settings: Unpack[contract.ExpireSettings],
@@ -230,6 +263,40 @@ class Operations:
         return self._place.call(
             contract.Branches,
             "branches",
+        )
+
+    def fast_forward(
+        self,
+        name: str,
+        **settings: Unpack[contract.FastForwardSettings],
+    ) -> contract.RollbackReport:
+        """Gives the main branch the rows of this branch, as a new snapshot with copies of the
+        files that it lacks. It also gets the columns that the branch has added."""
+        return self._place.call(
+            contract.RollbackReport,
+            "fast-forward",
+            {"name": name},
+            settings,
+        )
+
+    def consumers(
+        self,
+    ) -> contract.Consumers:
+        """Lists the consumers."""
+        return self._place.call(
+            contract.Consumers,
+            "consumers",
+        )
+
+    def delete_consumer(
+        self,
+        name: str,
+    ) -> contract.ConsumerInfo:
+        """Deletes a consumer, so that it holds no snapshot back."""
+        return self._place.call(
+            contract.ConsumerInfo,
+            "delete-consumer",
+            {"name": name},
         )
 
     def erase(

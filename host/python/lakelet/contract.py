@@ -60,6 +60,9 @@ class CreateSettings(DefinitionSettings, total=False):
     locked: bool | None
     """Says that the store publishes under a lock which Java's writers take too, so that on an
     object store no commit need wait out their renames. The host gives it."""
+    iceberg_catalogs: bool | None
+    """Says that the store reaches Iceberg's catalogs through its folder `_iceberg`. The host
+    gives it."""
 
 
 class CheckDefinitionSettings(DefinitionSettings, total=False):
@@ -85,6 +88,9 @@ class OpenSettings(TypedDict, total=False):
     locked: bool | None
     """Says that the store publishes under a lock which Java's writers take too, so that on an
     object store no commit need wait out their renames. The host gives it."""
+    iceberg_catalogs: bool | None
+    """Says that the store reaches Iceberg's catalogs through its folder `_iceberg`. The host
+    gives it."""
     max_age: Duration | None
     """For so long, one look at the table serves `describe`, `arrow-schema` and the start of a
     write. A commit never rests on it. The default is 0."""
@@ -203,6 +209,9 @@ class WriterSettings(RowSettings, MergeClauses, Filter, total=False):
     """In an append table, makes each row remove one row that equals it in every column: one that
     the same commit adds, or else a stored one. If there is none, a commit with
     `read-snapshot` is a conflict."""
+    adopt_as_is: bool | None
+    """Lets `adopt` have a file copied although it lacks the partition columns. Java fills those
+    in, while some other readers give nulls."""
     previous_prefix: str | None
     """With this before its name, the input has each column of `sequence.field` of the stored row
     that a row is to replace. A row that would lose to that one is an error."""
@@ -214,7 +223,8 @@ class PublishSettings(TypedDict, total=False):
     timeout: Duration | None
     """When to stop retrying. The default is the table's `commit.timeout`, or `10min`."""
     expire: bool | None
-    """With `false`, expiry is left for later, as under the table option `write-only`."""
+    """With `false`, expiry and scheduled tags are left for later, as under the table option
+    `write-only`."""
     compact: bool | None
     """With `false`, compaction is left for later, as under the table option `write-only`."""
     compact_max_bytes: Size | None
@@ -360,6 +370,8 @@ class CompactSettings(TypedDict, total=False):
     """Does as `full`, and writes every file again, needed or not."""
     sort_by: Names | None
     """Rewrites all of an append table's files in the order of these columns."""
+    sort_strategy: Literal["order", "zorder", "hilbert"] | None
+    """How the columns of `sort-by` order the rows. The default is `order`."""
     max_bytes: Size | None
     """The most bytes of data files to read. Of a bucket that does not fit, a step that does is
     taken, and the rest is left for later."""
@@ -430,6 +442,21 @@ class PurgeSettings(TypedDict, total=False):
     """Reports what would go, and removes nothing."""
 
 
+class MaintainSettings(TypedDict, total=False):
+    """The settings of a round of upkeep."""
+
+    max_bytes: Size | None
+    """The most bytes of data files to read, though one step may exceed it. The rest is left for
+    later."""
+    dry_run: bool | None
+    """Reports what would be done, and changes nothing."""
+    memory: Size | None
+    """The memory for rows, over all threads. The default is 512 MiB, and 32 MiB in workerd."""
+    timeout: Duration | None
+    """When to stop retrying each commit. The default is the table's `commit.timeout`, or
+    `10min`."""
+
+
 class ExpireSettings(TypedDict, total=False):
     """The settings of an expiry. Without `keep` and `older-than`, the table's options decide
     which snapshots go."""
@@ -443,8 +470,8 @@ class ExpireSettings(TypedDict, total=False):
     enforce_retention: bool | None
     """Refuses an `older-than` that is shorter than the table's `snapshot.time-retained`."""
     dry_run: bool | None
-    """Reports the snapshots and files that would go, and removes nothing. It leaves out
-    partitions, tags and consumers that are due."""
+    """Reports what would go, and removes nothing. It leaves out the files that only the expiring
+    tags hold."""
     timeout: Duration | None
     """When to stop retrying the commit that drops partitions."""
     beside_live_writer: bool | None
@@ -455,6 +482,18 @@ class ExpireSettings(TypedDict, total=False):
 class RollbackSettings(Point, total=False):
     """The settings of a rollback."""
 
+    timeout: Duration | None
+    """When to stop retrying. The default is the table's `commit.timeout`, or `10min`."""
+    beside_live_writer: bool | None
+    """Goes ahead although a streaming job of another engine could spoil the change, or fail
+    because of it."""
+
+
+class FastForwardSettings(TypedDict, total=False):
+    """The settings of a fast-forward."""
+
+    force: bool | None
+    """Goes ahead although that undoes what was written to the main branch since the other began."""
     timeout: Duration | None
     """When to stop retrying. The default is the table's `commit.timeout`, or `10min`."""
     beside_live_writer: bool | None
@@ -732,6 +771,15 @@ class IcebergReport(TypedDict):
     """The number of its newest version."""
 
 
+class TaggingReport(TypedDict):
+    """What a table's schedule did to its tags."""
+
+    created: list[str]
+    """The new tags."""
+    deleted: list[str]
+    """The tags that went, under `tag.num-retained-max`."""
+
+
 class ExpireReport(TypedDict):
     """What an expiry removed."""
 
@@ -786,6 +834,8 @@ class CommitReport(TypedDict):
     duplicate lacks it."""
     iceberg: NotRequired[IcebergReport | FailedStep]
     """The update of the table's Iceberg metadata, if it has any."""
+    tagging: NotRequired[TaggingReport | FailedStep]
+    """The tags that the table's schedule asked for, if it did."""
     expiry: ExpireReport | FailedStep | None
     """The expiry of what the table's options say is due, or null if nothing was."""
 
@@ -1085,13 +1135,181 @@ class PurgeReport(TypedDict):
     """Whether they were left in place."""
 
 
+class Needs(TypedDict):
+    """The upkeep that a table is due for."""
+
+    urgency: int
+    """How urgent it is, for a comparison with other tables. It is 0 if there is nothing to do."""
+    files: int
+    """How many data files a compaction would replace."""
+    bytes: int
+    """The size of those files."""
+    snapshots: int
+    """How many snapshots are past their retention."""
+    cleaning: bool
+    """Whether it is time to look for files that nothing refers to."""
+
+
+class MaintainReport(TypedDict):
+    """What a round of upkeep did, or would do. A step is null if it found nothing to do."""
+
+    needs: Needs
+    """What was due at the start."""
+    compaction: CompactReport | FailedStep | None
+    """The compaction, which a dry run leaves out."""
+    bytes_read: int
+    """How many bytes of data files it read."""
+    tagging: TaggingReport | FailedStep | None
+    """The tags that the table's schedule asked for, which a dry run leaves out."""
+    expiry: ExpireReport | FailedStep | None
+    """The expiry of partitions, consumers, tags and snapshots."""
+    cleaning: CleanReport | FailedStep | None
+    """The removal of files that nothing refers to."""
+    busy: bool
+    """Whether another call is at work on the table, so that this one did nothing."""
+
+
+class Share(TypedDict):
+    """A part of a table's stored bytes."""
+
+    name: str
+    """One of `live`, `history`, `consumers`, `tags`, `branches`, `expirable`, `prepared`,
+    `unfinished`, `orphans`, `records` and `foreign`."""
+    files: int
+    """How many objects it has."""
+    bytes: int
+    """Their size."""
+
+
+class Holder(TypedDict):
+    """Something that keeps files from being removed."""
+
+    kind: str
+    """One of `consumer`, `tag`, `branch` and `prepared`."""
+    name: str
+    """Its name, or a prepared transaction's id."""
+    bytes: int
+    """The size of the files that it holds."""
+    own_bytes: int
+    """The size of those that nothing else holds."""
+    expires_millis: int | None
+    """When it ends by itself, or null if it never does."""
+
+
+class SizeClass(TypedDict):
+    """The data files of about one size."""
+
+    below: int | None
+    """They are smaller than this. It is null for the last class."""
+    files: int
+    """How many there are."""
+    bytes: int
+    """Their size."""
+
+
+class Skew(TypedDict):
+    """How unevenly a partition's rows lie in its buckets."""
+
+    partition: dict[str, str | None]
+    """The partition."""
+    buckets: int
+    """How many buckets it has."""
+    largest_bytes: int
+    """The size of the largest."""
+    mean_bytes: int
+    """The mean size of the others."""
+
+
+class ConsumerInfo(TypedDict):
+    """A streaming reader that keeps its place in the table."""
+
+    name: str
+    """Its id."""
+    next_snapshot: int | None
+    """The next snapshot that it will read, or null if its file is damaged."""
+    lag_snapshots: int
+    """How many snapshots it has yet to read."""
+    lag_millis: int | None
+    """The age of the oldest of those, in milliseconds. It is null if that snapshot is gone."""
+    time_millis: int
+    """When it last stored its place, in milliseconds since 1970."""
+
+
+class OtherWriter(TypedDict):
+    """A streaming job of another engine."""
+
+    user: str
+    """Its commit user."""
+    snapshot: int
+    """Its last snapshot."""
+    time_millis: int
+    """When that was made, in milliseconds since 1970."""
+    compacts: bool
+    """Whether it has been seen to compact."""
+
+
+class Finding(TypedDict):
+    """One thing that makes a table big, slow or stale."""
+
+    kind: str
+    """A fixed word for programs, such as `small-files`."""
+    warning: bool
+    """Whether it calls for action. Otherwise it may well be meant."""
+    message: str
+    """What was found."""
+    command: list[str]
+    """The words of the `lakelet` command that mends it, which come before the table."""
+    arguments: list[str]
+    """Those that come after the table."""
+
+
+class Health(TypedDict):
+    """Why a table is big, slow or stale."""
+
+    healthy: bool
+    """Whether no finding is a warning."""
+    snapshot: int | None
+    """The newest snapshot, or null if there is none."""
+    time_millis: int | None
+    """When it was made, in milliseconds since 1970."""
+    storage: list[Share]
+    """All of the table's objects, each in the first share that needs it."""
+    holders: list[Holder]
+    """What each tag, branch, consumer and prepared write holds beyond the live data and its
+    history."""
+    sizes: list[SizeClass]
+    """The live data files by their size, from the smallest."""
+    buckets: int
+    """How many buckets have files, over all partitions."""
+    most_sorted_runs: int
+    """The most sorted runs that a reader must merge in one bucket. It is 0 for a table without a
+    key."""
+    skew: Skew | None
+    """The partition whose buckets differ the most in size, or null if none has several."""
+    hidden_rows: int
+    """How many stored rows batch readers do not see yet."""
+    consumers: list[ConsumerInfo]
+    """The consumers, the slowest first."""
+    writers: list[OtherWriter]
+    """The streaming jobs of other engines that may still be running."""
+    findings: list[Finding]
+    """What is worth knowing, with the warnings first."""
+
+
+class Consumers(TypedDict):
+    """A table's consumers."""
+
+    consumers: list[ConsumerInfo]
+    """The slowest comes first."""
+
+
 class RollbackReport(TypedDict):
-    """What a rollback did."""
+    """What a rollback or a fast-forward did."""
 
     snapshot: int | None
     """The new snapshot, or null if nothing differed."""
     restored: int
-    """The earlier snapshot, whose rows the table has again."""
+    """The earlier snapshot, or the branch's, whose rows the table now has."""
     rows: int
     """How many rows were copied back."""
     files: int

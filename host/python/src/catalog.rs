@@ -48,6 +48,10 @@ impl Catalog {
         self.run_call(py, |catalog| Ok(catalog.tables(database)?))
     }
 
+    fn rename_table(&self, py: Python<'_>, name: &str, new_name: &str) -> PyResult<()> {
+        self.run_call(py, |catalog| Ok(catalog.rename_table(name, new_name)?))
+    }
+
     fn drop_table(&self, py: Python<'_>, name: &str) -> PyResult<()> {
         self.run_call(py, |catalog| Ok(catalog.drop_table(name)?))
     }

@@ -141,6 +141,10 @@ impl tables::GuestWriter for Rogue {
         Ok(())
     }
 
+    fn adopt(&self, _: Store, _: String, _: u64) -> Answer<tables::Adoption> {
+        Ok(tables::Adoption::Declined)
+    }
+
     fn begin_file(&self, _: String) -> Answer<()> {
         Ok(())
     }

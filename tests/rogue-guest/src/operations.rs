@@ -46,6 +46,18 @@ macro_rules! operations {
             self.report(settings)
         }
 
+        fn health(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn needs(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn maintain(&self, settings: Settings, scratch: Option<Store>, pool: Option<Pool>) -> Answer<String> {
+            self.with(scratch, pool).report(settings)
+        }
+
         fn expire(&self, settings: Settings) -> Answer<String> {
             self.report(settings)
         }
@@ -79,6 +91,20 @@ macro_rules! operations {
         }
 
         fn branches(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn fast_forward(&self, name: String, settings: Settings) -> Answer<String> {
+            drop(name);
+            self.report(settings)
+        }
+
+        fn consumers(&self, settings: Settings) -> Answer<String> {
+            self.report(settings)
+        }
+
+        fn delete_consumer(&self, name: String, settings: Settings) -> Answer<String> {
+            drop(name);
             self.report(settings)
         }
 

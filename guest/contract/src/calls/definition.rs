@@ -65,6 +65,8 @@ settings! {
         /// Says that the store publishes under a lock which Java's writers take too, so that on an object store no
         /// commit need wait out their renames. The host gives it.
         pub locked: bool = "locked",
+        /// Says that the store reaches Iceberg's catalogs through its folder `_iceberg`. The host gives it.
+        pub iceberg_catalogs: bool = "iceberg-catalogs",
     }
 
     /// What a table that exists is expected to be.
@@ -87,6 +89,8 @@ settings! {
         /// Says that the store publishes under a lock which Java's writers take too, so that on an object store no
         /// commit need wait out their renames. The host gives it.
         pub locked: bool = "locked",
+        /// Says that the store reaches Iceberg's catalogs through its folder `_iceberg`. The host gives it.
+        pub iceberg_catalogs: bool = "iceberg-catalogs",
         /// For so long, one look at the table serves `describe`, `arrow-schema` and the start of a write. A commit
         /// never rests on it. The default is 0.
         pub max_age: Option<Millis> = "max-age",

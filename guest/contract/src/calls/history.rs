@@ -25,6 +25,13 @@ calls! {
     "table.delete-branch", reports DeleteReport, operation with Name;
     /// Lists the branches, without `main`.
     "table.branches", reports Branches, operation;
+    /// Gives the main branch the rows of this branch, as a new snapshot with copies of the files that it lacks. It also
+    /// gets the columns that the branch has added.
+    "table.fast-forward" takes FastForwardSettings, reports RollbackReport, operation with Name;
+    /// Lists the consumers.
+    "table.consumers", reports Consumers, operation;
+    /// Deletes a consumer, so that it holds no snapshot back.
+    "table.delete-consumer", reports ConsumerInfo, operation with Name;
 }
 
 settings! {
@@ -38,8 +45,7 @@ settings! {
         pub limit: Option<u64> = "limit",
         /// Refuses an `older-than` that is shorter than the table's `snapshot.time-retained`.
         pub enforce_retention: bool = "enforce-retention",
-        /// Reports the snapshots and files that would go, and removes nothing. It leaves out partitions, tags and
-        /// consumers that are due.
+        /// Reports what would go, and removes nothing. It leaves out the files that only the expiring tags hold.
         pub dry_run: bool = "dry-run",
         /// When to stop retrying the commit that drops partitions.
         pub timeout: Option<Millis> = "timeout",
@@ -50,6 +56,16 @@ settings! {
     /// The settings of a rollback.
     pub struct RollbackSettings {
         pub point: Point,
+        /// When to stop retrying. The default is the table's `commit.timeout`, or `10min`.
+        pub timeout: Option<Millis> = "timeout",
+        /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
+        pub beside_live_writer: bool = "beside-live-writer",
+    }
+
+    /// The settings of a fast-forward.
+    pub struct FastForwardSettings {
+        /// Goes ahead although that undoes what was written to the main branch since the other began.
+        pub force: bool = "force",
         /// When to stop retrying. The default is the table's `commit.timeout`, or `10min`.
         pub timeout: Option<Millis> = "timeout",
         /// Goes ahead although a streaming job of another engine could spoil the change, or fail because of it.
@@ -96,11 +112,11 @@ reports! {
         pub paths: Option<Vec<String>>,
     }
 
-    /// What a rollback did.
+    /// What a rollback or a fast-forward did.
     pub struct RollbackReport {
         /// The new snapshot, or null if nothing differed.
         pub snapshot: Option<u64>,
-        /// The earlier snapshot, whose rows the table has again.
+        /// The earlier snapshot, or the branch's, whose rows the table now has.
         pub restored: u64,
         /// How many rows were copied back.
         pub rows: u64,

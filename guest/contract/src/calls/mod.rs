@@ -4,6 +4,7 @@ mod backup;
 mod changes;
 mod definition;
 mod erase;
+mod health;
 mod history;
 mod ingest;
 mod reading;
@@ -14,6 +15,7 @@ pub use backup::*;
 pub use changes::*;
 pub use definition::*;
 pub use erase::*;
+pub use health::*;
 pub use history::*;
 pub use ingest::*;
 pub use reading::*;
@@ -28,6 +30,7 @@ pub const TOPICS: &[crate::declare::Topic] = &[
     changes::TOPIC,
     reading::TOPIC,
     upkeep::TOPIC,
+    health::TOPIC,
     history::TOPIC,
     erase::TOPIC,
     backup::TOPIC,

@@ -1,7 +1,7 @@
 //! Rewriting and removing files.
 
 use crate::declare::{Topic, calls, reports, settings};
-use crate::{Millis, Names, Partitions, Size};
+use crate::{Millis, Names, Partitions, Size, SortStrategy};
 
 pub(super) const TOPIC: Topic =
     Topic { title: "Compacting and cleaning", calls: CALLS, settings: SETTINGS, reports: REPORTS };
@@ -28,6 +28,8 @@ settings! {
         pub rewrite: bool = "rewrite",
         /// Rewrites all of an append table's files in the order of these columns.
         pub sort_by: Option<Names> = "sort-by",
+        /// How the columns of `sort-by` order the rows. The default is `order`.
+        pub sort_strategy: Option<SortStrategy> = "sort-strategy",
         /// The most bytes of data files to read. Of a bucket that does not fit, a step that does is taken, and the rest
         /// is left for later.
         pub max_bytes: Option<Size> = "max-bytes",

@@ -3,7 +3,7 @@
 use crate::declare::{Topic, calls, reports, settings};
 use crate::{
     CompactReport, EventSettings, ExpireReport, Filter, Millis, MissingColumns, Names, Overwrite, Partitions,
-    PositionSettings, Repeated, RowKind, Size, SnapshotId, Step,
+    PositionSettings, Repeated, RowKind, Size, SnapshotId, Step, TaggingReport,
 };
 
 pub(super) const TOPIC: Topic =
@@ -93,6 +93,9 @@ settings! {
         /// In an append table, makes each row remove one row that equals it in every column: one that the same commit
         /// adds, or else a stored one. If there is none, a commit with `read-snapshot` is a conflict.
         pub retract: bool = "retract",
+        /// Lets `adopt` have a file copied although it lacks the partition columns. Java fills those in, while some
+        /// other readers give nulls.
+        pub adopt_as_is: bool = "adopt-as-is",
         /// With this before its name, the input has each column of `sequence.field` of the stored row that a row is to
         /// replace. A row that would lose to that one is an error.
         pub previous_prefix: Option<String> = "previous-prefix",
@@ -102,7 +105,7 @@ settings! {
     pub struct PublishSettings {
         /// When to stop retrying. The default is the table's `commit.timeout`, or `10min`.
         pub timeout: Option<Millis> = "timeout",
-        /// With `false`, expiry is left for later, as under the table option `write-only`.
+        /// With `false`, expiry and scheduled tags are left for later, as under the table option `write-only`.
         pub expire: Option<bool> = "expire",
         /// With `false`, compaction is left for later, as under the table option `write-only`.
         pub compact: Option<bool> = "compact",
@@ -217,6 +220,9 @@ reports! {
         /// The update of the table's Iceberg metadata, if it has any.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub iceberg: Option<Step<IcebergReport>>,
+        /// The tags that the table's schedule asked for, if it did.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub tagging: Option<Step<TaggingReport>>,
         /// The expiry of what the table's options say is due, or null if nothing was.
         pub expiry: Option<Step<ExpireReport>>,
     }
@@ -286,6 +292,7 @@ impl CommitReport {
     pub fn warnings(&self) -> Vec<String> {
         let steps = [
             ("compaction", self.compaction.as_ref().and_then(Step::error)),
+            ("tagging", self.tagging.as_ref().and_then(Step::error)),
             ("expiry", self.expiry.as_ref().and_then(Step::error)),
             ("update of Iceberg metadata", self.iceberg.as_ref().and_then(Step::error)),
         ];

@@ -24,7 +24,7 @@ use crate::format::paths;
 use crate::format::snapshot::Snapshot;
 use crate::model::schema::{Layout, Schema};
 use crate::table::transaction::keys::KeyCache;
-use crate::table::transaction::note::Note;
+use crate::table::transaction::note::{Ledger, Note};
 use crate::table::transaction::{Transaction, copies};
 use crate::table::{Head, Table, Winner, other_engine_millis, publish_settled};
 use crate::write::Start;
@@ -49,6 +49,8 @@ pub struct Draft {
     pub keys: Vec<String>,
     /// By name, to be stored or else forgotten.
     pub positions: Vec<(String, Option<String>)>,
+    /// That of a branch whose rows it takes over, so that a repeat of one of those commits has no effect here either.
+    pub inherited: Option<Ledger>,
     pub kind: Kind,
     /// The deletions come first.
     pub entries: Vec<Entry>,

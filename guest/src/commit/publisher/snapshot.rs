@@ -111,6 +111,17 @@ impl Publisher {
     /// The ledger with the draft's keys, positions and identifier. It stores what no longer fits in a note.
     fn next_ledger(&mut self, draft: &Draft, snapshot: &Snapshot) -> Result<Ledger> {
         let (storage, owner, mut ledger) = (&self.table.storage, self.owner(draft), self.history.ledger().clone());
+        if let Some(inherited) = draft.inherited.clone() {
+            if !inherited.keys.is_empty() {
+                ledger.keys = inherited.keys.clone();
+            }
+            let known = ledger.clone().all_users(storage)?;
+            for (user, last) in inherited.all_users(storage)? {
+                if known.get(&user).is_none_or(|known| known.identifier < last.identifier) {
+                    ledger.users.insert(user, CommitInfo { snapshot: snapshot.id, ..last });
+                }
+            }
+        }
         let name = || format!("{owner}-{:016x}", storage.platform().random());
         let keys = (&draft.keys[..], snapshot.id);
         if let Some((path, bytes)) = ledger.keys.add(storage, &mut self.key_cache.borrow_mut(), keys, name())? {

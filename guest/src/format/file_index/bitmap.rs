@@ -62,9 +62,13 @@ impl Bitmap {
         self.memory
     }
 
+    pub fn rows(&self) -> usize {
+        self.runs.iter().map(|run| run.rows).sum()
+    }
+
     /// The head, the entries of the values, and the bitmaps. With `block_bytes` the layout is the second version.
     pub fn encode(self, kind: &TypeKind, block_bytes: Option<u64>) -> Result<Vec<Vec<u8>>> {
-        let rows = int(self.runs.iter().map(|run| run.rows).sum())?;
+        let rows = int(self.rows())?;
         let (mut entries, mut bitmaps, mut nulls) = (Entries::default(), Vec::new(), None);
         self.visit_values(&mut |value, mut rows| {
             let start = bitmaps.len();
@@ -95,7 +99,7 @@ impl Bitmap {
     }
 
     /// Merges the runs. Null comes first.
-    fn visit_values(&self, visit: &mut dyn FnMut(Datum, RoaringBitmap) -> Result<()>) -> Result<()> {
+    pub fn visit_values(&self, visit: &mut dyn FnMut(Datum, RoaringBitmap) -> Result<()>) -> Result<()> {
         let (mut next, mut start) = (BinaryHeap::new(), 0);
         let first_of = |groups, start: u32| {
             let ((value, steps), rest) = postcard::take_from_bytes::<Group>(groups).map_err(Error::internal)?;
@@ -154,7 +158,7 @@ impl Entries {
 }
 
 /// Big-endian, in the type's own width. Null has no spelling.
-fn spell(kind: &TypeKind, value: &Datum) -> Result<Option<Vec<u8>>> {
+pub(super) fn spell(kind: &TypeKind, value: &Datum) -> Result<Option<Vec<u8>>> {
     let number = match value {
         Datum::Null => return Ok(None),
         Datum::Bytes(bytes) => return Ok(Some([&int(bytes.len())?[..], bytes].concat())),

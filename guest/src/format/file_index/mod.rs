@@ -3,6 +3,7 @@
 mod bitmap;
 mod bloom;
 mod read;
+mod sliced;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
@@ -36,7 +37,7 @@ impl Indexes {
         for wanted in wanted.iter().filter(|wanted| wanted.place == place) {
             let mut index = match wanted.kind {
                 FileIndexKind::Bloom { bytes, probes } => Index::Bloom(Bloom::new(bytes, probes)),
-                FileIndexKind::Bitmap { .. } => Index::Bitmap(Bitmap::default()),
+                _ => Index::Bitmap(Bitmap::default()),
             };
             for part in parts {
                 let column = Column::new(wanted, part)?;
@@ -76,7 +77,7 @@ impl Indexes {
     /// All of a file's indexes as Java's `FileIndexFormat` holds them, in parts to be joined. There are none if there
     /// is no index.
     pub fn encode(self, wanted: &[FileIndex]) -> Result<Vec<Vec<u8>>> {
-        if self.0.is_empty() || self.0.len() != wanted.len() {
+        if self.0.len() != wanted.len() {
             return Ok(Vec::new());
         }
         let (mut parts, mut listed) = (vec![Vec::new()], Vec::new());
@@ -86,10 +87,20 @@ impl Indexes {
                 (Index::Bitmap(bitmap), FileIndexKind::Bitmap { block_bytes }) => {
                     ("bitmap", bitmap.encode(&wanted.values, block_bytes)?)
                 }
+                (Index::Bitmap(values), FileIndexKind::BitSliced) => {
+                    let Some(body) = sliced::encode_bsi(&values)? else { continue };
+                    ("bsi", body)
+                }
+                (Index::Bitmap(values), FileIndexKind::RangeBitmap { chunk_bytes }) => {
+                    ("range-bitmap", sliced::encode_range_bitmap(&values, &wanted.values, chunk_bytes)?)
+                }
                 _ => return Err(Error::internal("a file's indexes are not those of its options")),
             };
             listed.push(Listed { column: &wanted.name, kind, bytes: body.iter().map(Vec::len).sum() });
             parts.extend(body);
+        }
+        if listed.is_empty() {
+            return Ok(Vec::new());
         }
         parts[0] = head(&listed, head(&listed, 0)?.len())?;
         Ok(parts)

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use roaring::RoaringBitmap;
 
 use super::bloom::may_contain;
+use super::sliced::Slices;
 use super::{MAGIC, VERSION, java_text};
 use crate::base::error::Result;
 use crate::format::ranged::RangedFile;
@@ -16,6 +17,8 @@ use crate::rows::expression::Clause;
 /// A larger index costs more than it is likely to save.
 const MOST_BYTES: u64 = 16 << 20;
 const MOST_PROBED: usize = 10_000;
+/// Each takes two passes over all slices.
+const MOST_RANGES: usize = 256;
 
 pub struct StoredIndexes {
     file: RangedFile,
@@ -76,13 +79,20 @@ impl StoredIndexes {
         Ok(!members.into_iter().any(|value| may_contain(&filter, kind, &stored(value))))
     }
 
-    /// The rows that pass the clause, if there is a bitmap index.
+    /// The rows that pass the clause, if an index tells them.
     pub fn rows(&self, name: &str, kind: &TypeKind, clause: &Clause) -> Result<Option<RoaringBitmap>> {
         // The index keeps no nanoseconds.
         if matches!(kind, TypeKind::Timestamp { precision: 7.., .. }) {
             return Ok(None);
         }
-        Ok(self.body(name, "bitmap")?.and_then(|body| rows_in(&body, kind, clause)))
+        type Search = fn(&[u8], &TypeKind, &Clause) -> Option<RoaringBitmap>;
+        let searches: [(_, Search); 3] = [("bitmap", rows_in), ("range-bitmap", rows_by_codes), ("bsi", rows_by_bits)];
+        for (index, search) in searches {
+            if let Some(rows) = self.body(name, index)?.and_then(|body| search(&body, kind, clause)) {
+                return Ok(Some(rows));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -100,7 +110,7 @@ fn value<'a>(bytes: &mut &'a [u8], kind: &TypeKind) -> Option<Datum<'a>> {
         TypeKind::Boolean | TypeKind::TinyInt => 1,
         TypeKind::SmallInt => 2,
         TypeKind::Int | TypeKind::Date | TypeKind::Time(_) | TypeKind::Float => 4,
-        TypeKind::BigInt | TypeKind::Double | TypeKind::Timestamp { .. } => 8,
+        TypeKind::BigInt | TypeKind::Double | TypeKind::Timestamp { .. } | TypeKind::Decimal { .. } => 8,
         _ => return None,
     };
     let bytes = bytes.split_off(..width)?;
@@ -144,4 +154,85 @@ fn rows_in(mut body: &[u8], kind: &TypeKind, clause: &Clause) -> Option<RoaringB
         }
     }
     Some(rows)
+}
+
+fn count(bytes: &mut &[u8]) -> Option<usize> {
+    int(bytes)?.try_into().ok()
+}
+
+/// What follows the version, if that is the first.
+fn after_version<'a, 'b>(bytes: &'b mut &'a [u8]) -> Option<&'b mut &'a [u8]> {
+    (*bytes.split_off_first()? == 1).then_some(bytes)
+}
+
+fn header<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = count(bytes)?;
+    after_version(&mut bytes.split_off(..length)?).map(|rest| *rest)
+}
+
+fn bitmap(bytes: &mut &[u8]) -> Option<RoaringBitmap> {
+    RoaringBitmap::deserialize_from(bytes).ok()
+}
+
+/// All of a file's rows if the clause takes nulls. Those with a value are then to be taken out.
+fn with_nulls(rows: usize, clause: &Clause) -> RoaringBitmap {
+    let mut all = RoaringBitmap::new();
+    all.insert_range(0..if clause.null { rows as u32 } else { 0 });
+    all
+}
+
+fn rows_by_bits(mut body: &[u8], kind: &TypeKind, clause: &Clause) -> Option<RoaringBitmap> {
+    const BEYOND: i128 = 1 << 100;
+    let (body, unit) = (after_version(&mut body)?, nanos_in_count(kind));
+    let mut rows = with_nulls(count(body)?, clause);
+    // The least stored count that is no less than the edge.
+    let stored = |edge: Option<&Datum>| match edge {
+        Some(Datum::Null) => Some(-BEYOND),
+        Some(Datum::Int(value)) => Some(((*value).clamp(-BEYOND, BEYOND) + unit - 1).div_euclid(unit)),
+        other => other.is_none().then_some(BEYOND),
+    };
+    let ranges = Some(clause.values.ranges()).filter(|ranges| ranges.len() <= MOST_RANGES)?;
+    let ranges = ranges.map(|(start, end)| stored(Some(start)).zip(stored(end))).collect::<Option<Vec<_>>>()?;
+    for is_negative in [false, true] {
+        if *body.split_off_first()? == 0 {
+            continue;
+        }
+        let least = i128::from(i64::from_be_bytes(*after_version(body)?.split_off(..16)?.first_chunk()?));
+        let (present, width) = (bitmap(body)?, count(body).filter(|width| *width <= 64)?);
+        let slices = Slices { present, bits: (0..width).map(|_| bitmap(body)).collect::<Option<_>>()? };
+        rows -= &slices.present;
+        for &(start, end) in &ranges {
+            let (start, end) = if is_negative { (1 - end, 1 - start) } else { (start, end) };
+            rows |= slices.within(start - least, end - least);
+        }
+    }
+    Some(rows)
+}
+
+fn rows_by_codes(mut body: &[u8], kind: &TypeKind, clause: &Clause) -> Option<RoaringBitmap> {
+    let (body, mut codes) = (&mut body, Vec::<Range<i128>>::new());
+    let mut head = header(body)?;
+    let length = count(&mut head.last_chunk::<4>()?.as_slice())?;
+    let (rows, mut dictionary) = (with_nulls(count(&mut head)?, clause), body.split_off(..length)?);
+    let mut head = header(&mut dictionary)?;
+    let (chunks, starts_bytes, headers_bytes) = (count(&mut head)?, count(&mut head)?, count(&mut head)?);
+    dictionary.split_off(..starts_bytes)?;
+    let headers = &mut dictionary.split_off(..headers_bytes)?;
+    for _ in 0..chunks {
+        let first = value(after_version(headers)?, kind)?;
+        let (code, start, others, length) = (int(headers)?, count(headers)?, count(headers)?, count(headers)?);
+        int(headers)?;
+        let keys = &mut dictionary.get(start.checked_add(if kind.is_text() { length } else { 0 })?..)?;
+        for (code, key) in
+            (i128::from(code)..).zip([Some(first)].into_iter().chain((0..others).map(|_| value(keys, kind))))
+        {
+            if clause.values.contains(&key?) {
+                let start = codes.pop_if(|last| last.end == code).map_or(code, |last| last.start);
+                codes.push(start..code + 1);
+            }
+        }
+    }
+    let width = Some(*header(body)?.first()?).filter(|width| *width <= 64 && codes.len() <= MOST_RANGES)?;
+    let slices = Slices { present: bitmap(body)?, bits: (0..width).map(|_| bitmap(body)).collect::<Option<_>>()? };
+    Some(codes.iter().fold(rows - &slices.present, |rows, codes| rows | slices.within(codes.start, codes.end)))
 }

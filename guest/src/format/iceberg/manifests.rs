@@ -3,7 +3,8 @@
 use apache_avro::types::Value as Avro;
 use serde_json::{Value, json};
 
-use super::schema::{FIRST_PARTITION_ID, describe, partition_fields};
+use super::puffin::Blob;
+use super::schema::{FIRST_PARTITION_ID, describe, partition_fields, version};
 use crate::base::env::Id;
 use crate::base::error::Result;
 use crate::format::avro::{self, ToAvro, nullable};
@@ -21,11 +22,23 @@ pub struct Listed {
     pub url: String,
     pub size: u64,
     pub snapshot: u64,
+    /// Whether it lists deletion vectors.
+    pub masks: bool,
+    /// From version 3 on, for a manifest of data files.
+    pub first_row_id: Option<u64>,
 }
 
-const FORMAT_VERSION: (&str, &str) = ("format-version", "2");
-/// The `content` of data files, and of their manifests.
-const DATA: i32 = 0;
+/// What a manifest lists for one data file.
+pub enum Content<'a> {
+    /// The file, with the schema that it was written in.
+    Data(&'a Schema),
+    /// Its vector, in the Puffin file of this URL and size.
+    Vector(&'a Blob, &'a str, u64),
+}
+
+pub fn data_url(layout: &Layout, location: &str, entry: &Entry) -> Result<String> {
+    Ok(format!("{location}/{}", paths::data_file(layout, entry)?))
+}
 
 fn partition_value(kind: &TypeKind, value: &Datum) -> Option<Avro> {
     let bytes = bound(kind, value)?;
@@ -119,12 +132,12 @@ fn avro_name(name: &str) -> String {
     name.chars().enumerate().map(spell).collect()
 }
 
-/// Each file comes with the schema that it was written in.
+/// The contents are all of one kind.
 pub fn encode(
     layout: &Layout,
     location: &str,
     snapshot: u64,
-    files: &[(&Entry, &Schema)],
+    files: &[(&Entry, Content)],
     marker: Id,
 ) -> Result<Vec<u8>> {
     let columns = layout.schema.partition_keys.iter().zip(&layout.partition_types).zip(FIRST_PARTITION_ID..);
@@ -139,6 +152,9 @@ pub fn encode(
         by_column(110, "null_value_counts", 121, "long"),
         by_column(125, "lower_bounds", 126, "bytes"),
         by_column(128, "upper_bounds", 129, "bytes"),
+        optional(143, "referenced_data_file", "string"),
+        optional(144, "content_offset", "long"),
+        optional(145, "content_size_in_bytes", "long"),
     ];
     let entry = vec![
         field(0, "status", "int"),
@@ -148,14 +164,15 @@ pub fn encode(
         field(2, "data_file", record("r2", file)),
     ];
     let (schema, spec) = (describe(&layout.schema)?.0.to_string(), partition_fields(layout).to_string());
+    let (version, masks) = (version(&layout.schema).to_string(), matches!(files, [(_, Content::Vector(..)), ..]));
     let metadata = [
-        FORMAT_VERSION,
+        ("format-version", version.as_str()),
         ("schema", &schema),
         ("partition-spec", &spec),
         ("partition-spec-id", "0"),
-        ("content", "data"),
+        ("content", if masks { "deletes" } else { "data" }),
     ];
-    let mut records = files.iter().map(|(entry, schema)| {
+    let mut records = files.iter().map(|(entry, content)| {
         const ADDED: i32 = 1;
         let snapshot = || Some(snapshot).avro();
         Ok(avro::record([
@@ -163,27 +180,38 @@ pub fn encode(
             ("snapshot_id", snapshot()),
             ("sequence_number", snapshot()),
             ("file_sequence_number", snapshot()),
-            ("data_file", data_file(layout, location, entry, schema)?),
+            ("data_file", data_file(layout, location, entry, content)?),
         ]))
     });
     avro::write_with_metadata(&record("manifest_entry", entry).to_string(), &metadata, marker, &mut records)
 }
 
-fn data_file(layout: &Layout, location: &str, entry: &Entry, schema: &Schema) -> Result<Avro> {
+fn data_file(layout: &Layout, location: &str, entry: &Entry, content: &Content) -> Result<Avro> {
     let values = paths::partition_values(layout, &entry.partition)?;
     let columns = layout.schema.partition_keys.iter().zip(&layout.partition_types).zip(&values);
     let partition = columns.map(|((name, kind), value)| (avro_name(name), nullable(partition_value(kind, value))));
-    let [nulls, lower, upper] = statistics(entry, schema);
+    let url = data_url(layout, location, entry)?;
+    let (path, format, rows, size, [nulls, lower, upper], blob) = match *content {
+        Content::Data(schema) => {
+            (url.as_str(), "PARQUET", entry.file.rows, entry.file.size, statistics(entry, schema), None)
+        }
+        Content::Vector(blob, path, size) => {
+            (path, "PUFFIN", blob.rows, size, [(); 3].map(|()| nullable(None)), Some(blob))
+        }
+    };
     Ok(avro::record([
-        ("content", DATA.avro()),
-        ("file_path", format!("{location}/{}", paths::data_file(layout, entry)?).avro()),
-        ("file_format", entry.file.name.rsplit('.').next().unwrap_or_default().to_uppercase().avro()),
+        ("content", i32::from(blob.is_some()).avro()),
+        ("file_path", path.to_owned().avro()),
+        ("file_format", format.to_owned().avro()),
         ("partition", Avro::Record(partition.collect())),
-        ("record_count", entry.file.rows.avro()),
-        ("file_size_in_bytes", entry.file.size.avro()),
+        ("record_count", rows.avro()),
+        ("file_size_in_bytes", size.avro()),
         ("null_value_counts", nulls),
         ("lower_bounds", lower),
         ("upper_bounds", upper),
+        ("referenced_data_file", blob.map(|_| url.clone()).avro()),
+        ("content_offset", blob.map(|blob| blob.bytes.start).avro()),
+        ("content_size_in_bytes", blob.map(|blob| blob.bytes.end - blob.bytes.start).avro()),
     ]))
 }
 
@@ -209,7 +237,8 @@ fn statistics(entry: &Entry, schema: &Schema) -> [Avro; 3] {
     ]
 }
 
-fn manifest_file(layout: &Layout, Listed { url, size, snapshot }: &Listed, files: &[Entry]) -> Result<Avro> {
+fn manifest_file(layout: &Layout, manifest: &Listed, files: &[Entry], rows: u64) -> Result<Avro> {
+    let Listed { url, size, snapshot, masks, first_row_id } = manifest;
     let mut partitions = vec![ColumnStats::default(); layout.partition.len()];
     for entry in files {
         let values = paths::partition_values(layout, &entry.partition)?;
@@ -228,21 +257,23 @@ fn manifest_file(layout: &Layout, Listed { url, size, snapshot }: &Listed, files
         ("manifest_path", url.avro()),
         ("manifest_length", size.avro()),
         ("partition_spec_id", Avro::Int(0)),
-        ("content", DATA.avro()),
+        ("content", i32::from(*masks).avro()),
         ("sequence_number", snapshot.avro()),
         ("min_sequence_number", snapshot.avro()),
         ("added_snapshot_id", snapshot.avro()),
         ("added_files_count", Avro::Int(files.len() as i32)),
         ("existing_files_count", Avro::Int(0)),
         ("deleted_files_count", Avro::Int(0)),
-        ("added_rows_count", files.iter().map(|entry| entry.file.rows).sum::<u64>().avro()),
+        ("added_rows_count", rows.avro()),
         ("existing_rows_count", Avro::Long(0)),
         ("deleted_rows_count", Avro::Long(0)),
         ("partitions", nullable(Some(Avro::Array(summaries.collect())))),
+        ("first_row_id", first_row_id.avro()),
     ]))
 }
 
-pub fn encode_list(layout: &Layout, manifests: &[(Listed, &[Entry])], marker: Id) -> Result<Vec<u8>> {
+/// Each manifest comes with its data files, and with the rows that it lists or masks.
+pub fn encode_list(layout: &Layout, manifests: &[(Listed, &[Entry], u64)], marker: Id) -> Result<Vec<u8>> {
     let summary = vec![
         field(509, "contains_null", "boolean"),
         optional(518, "contains_nan", "boolean"),
@@ -264,19 +295,26 @@ pub fn encode_list(layout: &Layout, manifests: &[(Listed, &[Entry])], marker: Id
         field(513, "existing_rows_count", "long"),
         field(514, "deleted_rows_count", "long"),
         optional(507, "partitions", json!({"type": "array", "items": record("r508", summary), "element-id": 508})),
+        optional(520, "first_row_id", "long"),
     ];
-    let mut records = manifests.iter().map(|(listed, files)| manifest_file(layout, listed, files));
-    avro::write_with_metadata(&record("manifest_file", manifest).to_string(), &[FORMAT_VERSION], marker, &mut records)
+    let mut records = manifests.iter().map(|(listed, files, rows)| manifest_file(layout, listed, files, *rows));
+    let metadata = [("format-version", &*version(&layout.schema).to_string())];
+    avro::write_with_metadata(&record("manifest_file", manifest).to_string(), &metadata, marker, &mut records)
 }
 
-/// The URLs of the files that a manifest lists, removed ones included.
+/// The URLs of the data files that a manifest lists or masks, removed ones included.
 pub fn data_files(path: &str, bytes: &[u8]) -> Result<Vec<String>> {
-    avro::read(path, bytes, |mut entry| entry.take::<avro::Record>("data_file")?.take("file_path"))
+    avro::read(path, bytes, |mut entry| {
+        let mut file = entry.take::<avro::Record>("data_file")?;
+        file.take::<Option<String>>("referenced_data_file")?.map_or_else(|| file.take("file_path"), Ok)
+    })
 }
 
 pub fn decode_list(path: &str, bytes: &[u8]) -> Result<Vec<Listed>> {
     avro::read(path, bytes, |mut manifest| {
         let (url, size) = (manifest.take("manifest_path")?, manifest.take("manifest_length")?);
-        Ok(Listed { url, size, snapshot: manifest.take("sequence_number")? })
+        let (masks, first_row_id) =
+            (manifest.take::<Option<i32>>("content")? == Some(1), manifest.take("first_row_id")?);
+        Ok(Listed { url, size, snapshot: manifest.take("sequence_number")?, masks, first_row_id })
     })
 }

@@ -5,34 +5,52 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::STORAGE;
+use super::place::Place;
 use crate::base::error::{Error, Result};
 use crate::format::parquet::unnamed_child_ids;
-use crate::model::schema::{DATA_EVOLUTION, FileFormat, Layout, Schema};
+use crate::model::schema::{DATA_EVOLUTION, FileFormat, Layout, Options, Schema};
 use crate::model::types::{Field, TypeKind};
 
 pub const FIRST_PARTITION_ID: i32 = 1000;
 
 /// Options, each with the only value that goes with Iceberg metadata here.
-const NEEDED: [(&str, &str); 4] = [
-    ("metadata.iceberg.format-version", "2"),
-    ("metadata.iceberg.manifest-legacy-version", "false"),
-    ("deletion-vectors.enabled", "false"),
-    (DATA_EVOLUTION, "false"),
-];
+const NEEDED: [(&str, &str); 2] = [("metadata.iceberg.manifest-legacy-version", "false"), (DATA_EVOLUTION, "false")];
+const VERSION: &str = "metadata.iceberg.format-version";
+const VECTORS: &str = "deletion-vectors.enabled";
 
 pub fn is_wanted(schema: &Schema) -> bool {
     schema.options.text(STORAGE).is_some_and(|storage| !storage.trim().eq_ignore_ascii_case("disabled"))
+}
+
+pub fn version(schema: &Schema) -> u8 {
+    if schema.options.text(VERSION).is_some_and(|version| version.trim() == "3") { 3 } else { 2 }
+}
+
+/// Iceberg's readers merge no rows. Unless vectors mask the old ones, they can be shown only the top level.
+pub fn needs_full_compaction(schema: &Schema) -> bool {
+    is_wanted(schema) && schema.has_key() && schema.options.flag(VECTORS, false) != Ok(true)
 }
 
 pub fn check(layout: &Layout) -> Result<()> {
     if !is_wanted(&layout.schema) {
         return Ok(());
     }
-    check_place(&layout.schema)?;
+    Place::of(&layout.schema)?;
     let refuse = |key: &str, needed: &str| {
         Err(Error::unsupported(format!("this build writes Iceberg metadata only with `{key}={needed}`"))
             .for_option(key))
     };
+    let options = &layout.schema.options;
+    if !matches!(options.get::<u32>(VERSION)?, None | Some(2 | 3)) {
+        return Err(Options::fault(VERSION, "must be 2 or 3"));
+    }
+    // With any others, Java's `IcebergCommitCallback` would leave the vectors out.
+    if options.flag(VECTORS, false)?
+        && !(version(&layout.schema) == 3 && options.flag("deletion-vectors.bitmap64", false)?)
+    {
+        let needs = format!("needs `{VERSION}=3` and `deletion-vectors.bitmap64=true` beside Iceberg metadata");
+        return Err(Error::unsupported(format!("`{VECTORS}` {needs}")).for_option(VECTORS));
+    }
     for (key, needed) in NEEDED {
         if layout
             .schema
@@ -53,21 +71,6 @@ pub fn check(layout: &Layout) -> Result<()> {
         return Err(unfit(&field.data_type.kind, "partition by").in_column(&field.name));
     }
     describe(&layout.schema).map(drop)
-}
-
-/// The host lends only the table's own folder, and no client of an Iceberg catalog.
-fn check_place(schema: &Schema) -> Result<()> {
-    const PLACE: &str = "metadata.iceberg.storage-location";
-    const BESIDE: &str = "table-location";
-    let word = |key: &str| schema.options.text(key).map(|value| value.trim().replace('_', "-").to_lowercase());
-    let (key, reason) = match (word(STORAGE).unwrap_or_default().as_str(), word(PLACE).as_deref()) {
-        (BESIDE, None) | (BESIDE | "hadoop-catalog", Some(BESIDE)) => return Ok(()),
-        (BESIDE, _) => (PLACE, "writes nothing outside the table's folder"),
-        ("hadoop-catalog", _) => (STORAGE, "writes nothing outside the table's folder"),
-        _ => (STORAGE, "commits to no Iceberg catalog"),
-    };
-    let message = format!("this build {reason}, so it writes Iceberg metadata only with `{key}={BESIDE}`");
-    Err(Error::unsupported(message).for_option(key))
 }
 
 /// Iceberg reads older files only through a few widenings.

@@ -3,6 +3,7 @@
 //! As with Parquet, any instance may encode a stripe, and one joins stripes into a file.
 
 mod columns;
+mod foreign;
 mod integers;
 mod manifests;
 mod proto;
@@ -13,6 +14,7 @@ mod stream;
 mod stripe;
 mod time;
 
+pub(super) use foreign::as_foreign;
 pub use manifests::read_records;
 pub use reader::OrcReader;
 pub use schema::check_fields;

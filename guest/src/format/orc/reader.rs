@@ -35,23 +35,27 @@ pub struct OrcReader {
     most_rows: u64,
 }
 
+pub(super) fn read_footer(file: RangedFile) -> Result<(Rc<Source>, proto::PostScript, proto::Footer)> {
+    let length = u64::from(file.tail.last().copied().unwrap_or(0));
+    let script = proto::PostScript::decode(file.read_before(file.size.saturating_sub(1), length)?).ok();
+    let script = script.filter(|script| script.magic == MAGIC);
+    let script = script.ok_or_else(|| file.damaged("it does not end as an ORC file does"))?;
+    let footer_end = file.size - 1 - length;
+    let source = Rc::new(Source::new(file, script.compression, script.compression_block_size)?);
+    let footer: proto::Footer = Stream::message(&source, footer_end, script.footer_length)?;
+    if footer.encryption.as_ref().is_some_and(|encryption| !encryption.is_empty()) {
+        return Err(Error::unsupported(format!("{} is encrypted", source.file.path)).for_option("orc.encrypt"));
+    }
+    if !schema::is_tree(&footer.types) {
+        return Err(source.file.damaged("its types are no tree of columns"));
+    }
+    Ok((source, script, footer))
+}
+
 impl OrcReader {
     /// Reads those of `fields` that the file has.
     pub fn open(file: RangedFile, fields: &[Field], instants: Instants, batch_bytes: u64) -> Result<Self> {
-        let length = u64::from(file.tail.last().copied().unwrap_or(0));
-        let script = proto::PostScript::decode(file.read_before(file.size.saturating_sub(1), length)?).ok();
-        let script = script.filter(|script| script.magic == MAGIC);
-        let script = script.ok_or_else(|| file.damaged("it does not end as an ORC file does"))?;
-        let footer_end = file.size - 1 - length;
-        let source = Rc::new(Source::new(file, script.compression, script.compression_block_size)?);
-        let proto::Footer { stripes, types, encryption, .. } =
-            Stream::message(&source, footer_end, script.footer_length)?;
-        if encryption.is_some_and(|encryption| !encryption.is_empty()) {
-            return Err(Error::unsupported(format!("{} is encrypted", source.file.path)).for_option("orc.encrypt"));
-        }
-        if !schema::is_tree(&types) {
-            return Err(source.file.damaged("its types are no tree of columns"));
-        }
+        let (source, _, proto::Footer { stripes, types, .. }) = read_footer(file)?;
         let named = || types[0].field_names.iter().zip(&types[0].subtypes);
         let place = |field: &Field| Some((field.clone(), *named().find(|(name, _)| **name == field.name)?.1));
         // A key column is requested twice, but each stream can be read only once.

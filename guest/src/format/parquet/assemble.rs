@@ -10,13 +10,14 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int64Array};
 use bytes::{Buf, Bytes};
 use lakelet_kernels::chunk;
+use parquet::bloom_filter::Sbbf;
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::page_index::index_reader::{decode_column_index, decode_offset_index};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, TypePtr};
 
 use super::file::TRAILER_BYTES;
 use super::{ParquetFile, compression, schema};
@@ -88,18 +89,28 @@ impl Assembler {
 }
 
 fn sequence_chunk(codec: Codec, value: i64, rows: usize) -> Result<chunk::Chunk> {
+    let repeat = |rows| Ok(Arc::new(Int64Array::from_value(value, rows)) as ArrayRef);
+    constant_chunk(codec, schema::message(&[sequence_field()])?, &repeat, rows)
+}
+
+/// `message` has one scalar column, and `repeat` gives so many rows of its value.
+pub(super) fn constant_chunk(
+    codec: Codec,
+    message: TypePtr,
+    repeat: &dyn Fn(usize) -> Result<ArrayRef>,
+    rows: usize,
+) -> Result<chunk::Chunk> {
     const STEP: usize = 8192;
-    let schema = SchemaDescriptor::new(schema::message(&[sequence_field()])?);
-    let values: ArrayRef = Arc::new(Int64Array::from_value(value, rows.min(STEP)));
+    let values = repeat(rows.min(STEP))?;
     let parts: Vec<_> = (0..rows).step_by(STEP).map(|start| values.slice(0, STEP.min(rows - start))).collect();
-    let chunk = chunk::Encoder::new(compression(codec)?, true)?.encode(&schema, &parts)?.pop();
-    chunk.ok_or_else(|| Error::internal("the sequence column has no leaf"))
+    let chunk = chunk::Encoder::new(compression(codec)?, true)?.encode(&SchemaDescriptor::new(message), &parts)?.pop();
+    chunk.ok_or_else(|| Error::internal("a constant column has no leaf"))
 }
 
 /// The library declares newer sort orders for floats and INT96, which older readers
 /// refuse or take as a reason to ignore statistics. Ours hold under the classic order
 /// too. The orders end the footer, as one Thrift union of three bytes for each leaf.
-fn declare_type_defined_orders(end_of_file: &mut [u8], leaves: usize) -> Result<()> {
+pub(super) fn declare_type_defined_orders(end_of_file: &mut [u8], leaves: usize) -> Result<()> {
     const TYPE_DEFINED: u8 = 0x1c;
     let end = end_of_file.len().saturating_sub(TRAILER_BYTES + 1);
     let start = end.saturating_sub(3 * leaves);
@@ -118,6 +129,7 @@ pub(super) struct Chunk<'a> {
     pages: Bytes,
     column_index: Bytes,
     offset_index: Bytes,
+    bloom_filter: Bytes,
 }
 
 impl<'a> Chunk<'a> {
@@ -129,9 +141,14 @@ impl<'a> Chunk<'a> {
         let pages = read_together(source, columns.iter().map(pages).collect())?;
         let column_indexes = read_together(source, columns.iter().map(|column| column.column_index_range()).collect())?;
         let offset_indexes = read_together(source, columns.iter().map(|column| column.offset_index_range()).collect())?;
-        let parts = columns.iter().zip(pages).zip(column_indexes.into_iter().zip(offset_indexes));
-        let chunks = parts.map(|((metadata, pages), (column_index, offset_index))| {
-            (metadata.column_path().parts(), Self { metadata, pages, column_index, offset_index })
+        let filter = |column: &ColumnChunkMetaData| {
+            let start = u64::try_from(column.bloom_filter_offset()?).ok()?;
+            Some(start..start + u64::try_from(column.bloom_filter_length()?).ok()?)
+        };
+        let filters = read_together(source, columns.iter().map(filter).collect())?;
+        let parts = columns.iter().zip(pages).zip(column_indexes.into_iter().zip(offset_indexes)).zip(filters);
+        let chunks = parts.map(|(((metadata, pages), (column_index, offset_index)), bloom_filter)| {
+            (metadata.column_path().parts(), Self { metadata, pages, column_index, offset_index, bloom_filter })
         });
         Ok(chunks.collect())
     }
@@ -157,7 +174,7 @@ impl<'a> Chunk<'a> {
             bytes_written: self.pages.len() as u64,
             rows_written: rows,
             metadata: metadata.build()?,
-            bloom_filter: None,
+            bloom_filter: (!self.bloom_filter.is_empty()).then(|| Sbbf::from_bytes(&self.bloom_filter)).transpose()?,
             column_index: column_index.transpose()?,
             offset_index: offset_index.transpose()?,
         })

@@ -2,7 +2,10 @@
 
 mod assemble;
 mod batches;
+mod bloom;
+mod extend;
 mod file;
+mod foreign;
 mod group;
 mod int96;
 mod keys;

@@ -14,6 +14,11 @@ pub(super) fn message(fields: &[Field]) -> Result<TypePtr> {
     Ok(Arc::new(Type::group_type_builder("paimon_schema").with_fields(members(fields)?).build()?))
 }
 
+/// For a file whose other columns may have no ids, since readers take a file's columns all by id or all by name.
+pub(super) fn lone_leaf(field: &Field, has_id: bool) -> Result<TypePtr> {
+    leaf(&field.name, &field.data_type.kind, Repetition::OPTIONAL, has_id.then_some(field.id))
+}
+
 fn members(fields: &[Field]) -> Result<Vec<TypePtr>> {
     fields.iter().map(|field| node(&field.name, &field.data_type, field.id, Owner { id: field.id, depth: 0 })).collect()
 }
@@ -51,16 +56,16 @@ fn node(name: &str, data_type: &DataType, id: i32, owner: Owner) -> Result<TypeP
         }
         TypeKind::Row(fields) => (None, members(fields)?),
         TypeKind::Variant => {
-            let member = |name, id| leaf(name, &TypeKind::VarBinary(MAX_LENGTH), Repetition::REQUIRED, id);
+            let member = |name, id| leaf(name, &TypeKind::VarBinary(MAX_LENGTH), Repetition::REQUIRED, Some(id));
             (None, vec![member("value", 0)?, member("metadata", 1)?])
         }
-        scalar => return leaf(name, scalar, repetition, id),
+        scalar => return leaf(name, scalar, repetition, Some(id)),
     };
     let group = Type::group_type_builder(name).with_repetition(repetition).with_logical_type(logical);
     Ok(group.with_id(Some(id)).with_fields(fields).build()?.into())
 }
 
-fn leaf(name: &str, kind: &TypeKind, repetition: Repetition, id: i32) -> Result<TypePtr> {
+fn leaf(name: &str, kind: &TypeKind, repetition: Repetition, id: Option<i32>) -> Result<TypePtr> {
     let of = |physical, logical| Type::primitive_type_builder(name, physical).with_logical_type(logical);
     let builder = match *kind {
         TypeKind::Boolean => of(Physical::BOOLEAN, None),
@@ -91,5 +96,5 @@ fn leaf(name: &str, kind: &TypeKind, repetition: Repetition, id: i32) -> Result<
         }
         _ => return Err(Error::unsupported(format!("this build does not support the type {kind}")).in_column(name)),
     };
-    Ok(builder.with_repetition(repetition).with_id(Some(id)).build()?.into())
+    Ok(builder.with_repetition(repetition).with_id(id).build()?.into())
 }

@@ -10,16 +10,17 @@ use parquet::column::writer::ColumnCloseResult;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
-use super::{RowGroup, assemble, compression, schema};
+use super::{RowGroup, assemble, bloom, compression, schema};
 use crate::base::error::{Error, Result};
 use crate::format::stats::ColumnStats;
 use crate::model::datum::{Datum, nanos_in};
-use crate::model::schema::FileOptions;
+use crate::model::schema::{FileOptions, ParquetBloom};
 use crate::model::types::Field;
 
 /// Takes one column after another, so that only one is ever held unencoded.
 pub struct SegmentWriter<'a> {
     encoder: Encoder,
+    blooms: Vec<ParquetBloom>,
     fields: Vec<Field>,
     leaves: Vec<Leaf<'a>>,
 }
@@ -32,15 +33,19 @@ enum Leaf<'a> {
 impl<'a> SegmentWriter<'a> {
     pub fn new(options: &FileOptions) -> Result<Self> {
         let encoder = Encoder::new(compression(options.codec)?, options.dictionary)?;
-        Ok(Self { encoder, fields: Vec::new(), leaves: Vec::new() })
+        Ok(Self { encoder, blooms: options.parquet_blooms.clone(), fields: Vec::new(), leaves: Vec::new() })
     }
 
     pub fn add_column(&mut self, field: &Field, parts: &[ArrayRef]) -> Result<ColumnStats> {
         self.fields.push(field.clone());
         let schema = SchemaDescriptor::new(schema::message(slice::from_ref(field))?);
-        let chunks = self.encoder.encode(&schema, parts)?;
-        let of_scalars = chunks.first().filter(|_| schema.get_column_root(0).is_primitive());
-        let stats = of_scalars.and_then(|chunk| stats_of(chunk, &field.data_type.kind.arrow_type()));
+        let (mut chunks, mut stats) = (self.encoder.encode(&schema, parts)?, None);
+        if let Some(chunk) = chunks.first_mut().filter(|_| schema.get_column_root(0).is_primitive()) {
+            stats = stats_of(chunk, &field.data_type.kind.arrow_type());
+            if let Some(wanted) = self.blooms.iter().find(|wanted| wanted.column == field.name) {
+                chunk.description.bloom_filter = bloom::filter(wanted, &schema.column(0), parts)?;
+            }
+        }
         self.leaves.extend(chunks.into_iter().map(Leaf::Encoded));
         stats.map_or_else(|| ColumnStats::of_parts(parts), Ok)
     }

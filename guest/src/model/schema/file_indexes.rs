@@ -1,4 +1,4 @@
-//! The file indexes that a table's options ask for, of the kinds that we build.
+//! The file indexes that a table's options ask for.
 
 use std::collections::BTreeSet;
 use std::f64::consts::LN_2;
@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::base::limits::MAX_BLOOM_FILTER_BYTES;
 use crate::model::types::{Field, TypeKind};
 
-pub const BUILT_FILE_INDEXES: &[&str] = &["bloom-filter", "bitmap"];
+pub const FILE_INDEXES: [&str; 4] = ["bloom-filter", "bitmap", "bsi", "range-bitmap"];
 
 #[derive(Clone, Debug)]
 pub struct FileIndex {
@@ -32,6 +32,18 @@ pub enum FileIndexKind {
     Bitmap {
         block_bytes: Option<u64>,
     },
+    BitSliced,
+    RangeBitmap {
+        chunk_bytes: u64,
+    },
+}
+
+/// Parquet's own Bloom filter of a column, one in each row group.
+#[derive(Clone, Debug)]
+pub struct ParquetBloom {
+    pub column: String,
+    pub distinct_values: Option<u64>,
+    pub false_positives: f64,
 }
 
 pub fn can_index(index: &str, kind: &TypeKind) -> bool {
@@ -56,7 +68,7 @@ impl Options {
     /// Those of the columns that a file holds, in the columns' order.
     pub(super) fn file_indexes(&self, fields: &[Field]) -> Result<Vec<FileIndex>> {
         let mut all = Vec::new();
-        for index in BUILT_FILE_INDEXES {
+        for index in FILE_INDEXES {
             let list = format!("file-index.{index}.columns");
             for name in BTreeSet::from_iter(self.text(&list).map(split_list).unwrap_or_default()) {
                 let (column, map_key) = split_indexed_name(&name);
@@ -74,11 +86,39 @@ impl Options {
                     let own = format!("file-index.{index}.{name}.{option}");
                     if self.text(&own).is_some() { own } else { format!("file-index.{index}.{column}.{option}") }
                 };
-                let kind = if *index == "bitmap" { self.bitmap(&key) } else { self.bloom(&key) }?;
+                let kind = match index {
+                    "bitmap" => self.bitmap(&key)?,
+                    "bsi" => FileIndexKind::BitSliced,
+                    "range-bitmap" => {
+                        let chunk_bytes = self.get(&key("chunk-size"))?.map_or(16 << 10, |Size(bytes)| bytes);
+                        FileIndexKind::RangeBitmap { chunk_bytes }
+                    }
+                    _ => self.bloom(&key)?,
+                };
                 all.push(FileIndex { map_key: map_key.map(str::to_owned), name, place, values, kind });
             }
         }
         all.sort_by(|a, b| (a.place, &a.name).cmp(&(b.place, &b.name)));
+        Ok(all)
+    }
+
+    pub(super) fn parquet_blooms(&self, fields: &[Field]) -> Result<Vec<ParquetBloom>> {
+        const ENABLED: &str = "parquet.bloom.filter.enabled";
+        let (has_all, mut all) = (self.flag(ENABLED, false)?, Vec::new());
+        if !self.0.keys().any(|key| key.starts_with(ENABLED)) {
+            return Ok(all);
+        }
+        for Field { name, .. } in fields {
+            let key = |option: &str| format!("parquet.bloom.filter.{option}#{name}");
+            if self.flag(&key("enabled"), has_all)? {
+                let false_positives = self.get::<f64>(&key("fpp"))?.unwrap_or(0.01);
+                if !(false_positives > 0.0 && false_positives < 1.0) {
+                    return Err(Self::fault(&key("fpp"), "must be between 0 and 1"));
+                }
+                let distinct_values = self.get(&key("expected.ndv"))?;
+                all.push(ParquetBloom { column: name.clone(), distinct_values, false_positives });
+            }
+        }
         Ok(all)
     }
 

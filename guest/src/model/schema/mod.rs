@@ -2,6 +2,7 @@
 
 mod blobs;
 mod buckets;
+mod clustering;
 mod engine;
 mod file_indexes;
 mod fluss;
@@ -9,18 +10,21 @@ mod formats;
 mod intake;
 mod layout;
 mod options;
+mod tag_schedule;
 mod tracking;
 
 use serde::{Deserialize, Serialize};
 
 pub use buckets::{BucketFunction, BucketMode, Buckets, Growth, POSTPONED, STAGED};
+pub use clustering::{Curve, INCREMENTAL_CLUSTERING, RowOrder};
 pub use engine::{EngineKind, EngineOptions, Producer};
-pub use file_indexes::{BUILT_FILE_INDEXES, FileIndex, FileIndexKind, can_index, split_indexed_name};
+pub use file_indexes::{FILE_INDEXES, FileIndex, FileIndexKind, ParquetBloom, can_index, split_indexed_name};
 pub use fluss::{merging_warnings, translate_fluss_options};
 pub use formats::{Codec, FileFormat, LEGACY_ORC_INSTANTS};
 pub use intake::{BAD_ROWS, GATHER_COLUMN, Intake, UNKNOWN_FIELDS, UnknownFields};
 pub use layout::Layout;
 pub use options::{FileOptions, ManifestOptions, Options, StatsMode};
+pub use tag_schedule::{TagClock, TagSchedule};
 pub use tracking::{BTREE_COLUMNS, DATA_EVOLUTION, ROW_TRACKING, Tracking, lineage_fields, row_id_field};
 
 use crate::base::error::{Error, Result, suggestion};

@@ -36,6 +36,7 @@ pub struct FileOptions {
     pub stats: Vec<StatsMode>,
     pub dense_stats: bool,
     pub indexes: Vec<FileIndex>,
+    pub parquet_blooms: Vec<super::ParquetBloom>,
     /// The most bytes of a file's indexes that its manifest entry holds.
     pub embedded_index_bytes: u64,
 }
@@ -43,7 +44,7 @@ pub struct FileOptions {
 impl FileOptions {
     /// For files that no query filters.
     pub fn unindexed(self) -> Self {
-        Self { indexes: Vec::new(), ..self }
+        Self { indexes: Vec::new(), parquet_blooms: Vec::new(), ..self }
     }
 }
 
@@ -139,6 +140,7 @@ impl Options {
             stats: self.stats_modes(fields, level)?,
             dense_stats: self.flag("metadata.stats-dense-store", true)?,
             indexes: self.file_indexes(fields)?,
+            parquet_blooms: self.parquet_blooms(fields)?,
             embedded_index_bytes: self.get("file-index.in-manifest-threshold")?.map_or(500, |Size(bytes)| bytes),
         })
     }

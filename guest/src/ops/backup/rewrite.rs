@@ -39,7 +39,7 @@ pub fn rewrite(source: &Table, view: &View, target: &mut Target, scratch: &Stora
         let bucket = files[0].bucket_id();
         let task = Task {
             branch: overlaid.branch().to_owned(),
-            sort_by: Vec::new(),
+            sort_by: None,
             owner: target.owner,
             number,
             schema_id: layout.schema.id,

@@ -3,19 +3,27 @@
 use lakelet_contract::{CommitReport, CompactReport, IcebergReport, Step};
 
 use super::Committer;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::commit::change::{Added, Committed};
-use crate::commit::iceberg;
-use crate::model::schema::{BucketMode, EngineOptions, Producer, Schema};
+use crate::commit::iceberg::{self, Synced};
+use crate::format::iceberg::schema::needs_full_compaction;
+use crate::model::schema::{BucketMode, EngineOptions, Layout, Producer, Schema};
 use crate::ops::after_commit::follow;
 use crate::ops::compact::{Compaction, Resources, postponed, rewrite_retyped};
 use crate::ops::expire::expire_if_due;
+use crate::ops::scheduled_tags::tag_if_due;
 use crate::table::{Scope, Table};
 use crate::write::Workspace;
 use crate::write::compact::Urgency;
 
 /// In their order. Expiry is last, so that it deletes no file that the newest Iceberg metadata still names.
-const STEPS: [fn(&Context, &mut Committed); 4] = [compact, rewrite_retyped_files, sync_iceberg, expire];
+const STEPS: [fn(&Context, &mut Committed); 5] = [compact, rewrite_retyped_files, sync_iceberg, tag, expire];
+
+/// In a table without buckets, one commit in so many looks for small files. It is prime, so that partitions which
+/// take turns all get looked at.
+const LOOK_EVERY: u64 = 31;
+/// The most that such a commit rewrites.
+const JOINED_BYTES: u64 = 64 << 20;
 
 struct Context<'a> {
     committer: &'a Committer,
@@ -68,12 +76,12 @@ fn try_compact(context: &Context, added: &Added, is_visible: &mut bool) -> Resul
         must_step: false,
         timeout: committer.session.timeout,
     };
-    let mut placed = CompactReport::default();
+    let (mut placed, options) = (CompactReport::default(), &layout.schema.options);
     let (head, scope) = match added {
         _ if layout.mode == BucketMode::Postponed => {
             *is_visible = false;
             // Java's batch writes go straight to real buckets, and would lose to older rows that are placed later.
-            if !layout.schema.options.flag("postpone.batch-write-fixed-bucket", true)? {
+            if !options.flag("postpone.batch-write-fixed-bucket", true)? {
                 return Ok(None);
             }
             let scope = match added {
@@ -86,14 +94,20 @@ fn try_compact(context: &Context, added: &Added, is_visible: &mut bool) -> Resul
             }
             (None, scope)
         }
+        _ if needs_full_compaction(&layout.schema) => (None, Scope::Table),
+        Added::To(head, _) if layout.mode == BucketMode::Unaware && !is_turn_to_look(&layout, head.id())? => {
+            return Ok(None);
+        }
         Added::To(head, buckets) => (Some((**head).clone()), Scope::buckets(&layout, buckets.iter().cloned())?),
         // The first commit may have died before its rows were visible.
         _ if rules.needs_lookup || rules.producer == Producer::FullCompaction => (None, Scope::Table),
         _ => return Ok(None),
     };
     *is_visible = !rules.hides_level_zero;
-    // A table without buckets is compacted only on request. Java's writers leave it to `AppendCompactCoordinator`.
-    let compacts = committer.compacts && layout.mode != BucketMode::Unaware && !layout.schema.options.write_only()?;
+    let compacts = committer.compacts && !options.write_only()?;
+    if layout.mode == BucketMode::Unaware {
+        resources.max_bytes = resources.max_bytes.min(JOINED_BYTES);
+    }
     if !compacts && *is_visible {
         return Ok(placed.snapshot.is_some().then_some(placed));
     }
@@ -109,6 +123,12 @@ fn try_compact(context: &Context, added: &Added, is_visible: &mut bool) -> Resul
     ran.map(|()| compaction.found_work().then_some(compaction.report))
 }
 
+/// Its commits read no manifest, and most should not begin to.
+fn is_turn_to_look(layout: &Layout, snapshot: u64) -> Result<bool> {
+    let files = layout.schema.options.get::<u32>("compaction.min.file-num")?;
+    Ok(files.is_some_and(|files| u64::from(files) < LOOK_EVERY) || snapshot.is_multiple_of(LOOK_EVERY))
+}
+
 fn rewrite_retyped_files(context: &Context, Committed { report, .. }: &mut Committed) {
     if let Some(step) = context.schema_before.and_then(|it| rewrite_retyped(context.table, it, context.workspace)) {
         report.compaction = Some(step);
@@ -117,8 +137,19 @@ fn rewrite_retyped_files(context: &Context, Committed { report, .. }: &mut Commi
 
 /// For a duplicate too, whose first try may have crashed before this step.
 fn sync_iceberg(context: &Context, Committed { report, .. }: &mut Committed) {
-    report.iceberg =
-        Step::of(iceberg::sync(context.table).map(|synced| synced.map(|version| IcebergReport { version })));
+    let synced = iceberg::sync(context.table).and_then(|synced| match synced {
+        Some(Synced { lacks_rows: true, .. }) => Err(Error::conflict(
+            "Iceberg's readers see a key table's rows only after a full compaction, which was left for later",
+        )),
+        _ => Ok(synced.map(|Synced { version, .. }| IcebergReport { version })),
+    });
+    report.iceberg = Step::of(synced);
+}
+
+fn tag(Context { committer, table, .. }: &Context, Committed { report, snapshot, .. }: &mut Committed) {
+    if snapshot.is_some() && committer.expires && table.schema().options.write_only() == Ok(false) {
+        report.tagging = Step::of(tag_if_due(table, committer.user.is_none()));
+    }
 }
 
 fn expire(context: &Context, Committed { report, snapshot, .. }: &mut Committed) {

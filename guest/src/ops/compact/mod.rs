@@ -1,5 +1,6 @@
 //! Compacts buckets and commits the results. A result that another compactor has overtaken is dropped whole.
 
+mod picker;
 pub mod postponed;
 mod retyped;
 mod round;
@@ -7,8 +8,9 @@ mod round;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use lakelet_contract::{CompactReport, CompactSettings, Millis, Settings, Size};
+use lakelet_contract::{CompactReport, CompactSettings, Millis, Settings, Size, SortStrategy};
 
+pub use picker::Due;
 pub use retyped::rewrite_retyped;
 
 use super::after_commit::follow;
@@ -17,7 +19,7 @@ use crate::base::error::{Error, Result};
 use crate::commit::publisher::{Draft, Kind, Outcome, Publisher, Step};
 use crate::commit::{global_index, retry_policy};
 use crate::format::manifest::{BucketId, Identity};
-use crate::model::schema::{BucketMode, DATA_EVOLUTION};
+use crate::model::schema::{BucketMode, Curve, DATA_EVOLUTION};
 use crate::table::transaction::claims::{self, Claim};
 use crate::table::transaction::records;
 use crate::table::{Head, Scope, Table};
@@ -60,8 +62,11 @@ pub struct Compaction<'a> {
     resources: Resources,
     /// By their ids, the columns by which all of an append table's files are rewritten.
     sort_by: Vec<i32>,
+    curve: Option<Curve>,
     /// Whether a full compaction takes every file, needed or not.
     rewrites: bool,
+    /// Whether rows that are long expired are reason enough for a full compaction.
+    expires_rows: bool,
     /// Gives the id that names the files of a round, if that is not to be a random one.
     new_owner: Option<&'a mut dyn FnMut() -> Result<Id>>,
     /// The files that were on level 0 at the first look, and that batch readers or a changelog wait for.
@@ -94,6 +99,7 @@ fn compact_with(
         full,
         rewrite: rewrites,
         sort_by,
+        sort_strategy,
         max_bytes,
         at_least_a_step: must_step,
         partition,
@@ -117,13 +123,17 @@ fn compact_with(
         let message = "`sort-by` would give rows other ids, which data evolution forbids";
         return Err(Error::unsupported(message).for_option(DATA_EVOLUTION).for_setting("sort-by"));
     }
+    if sort_strategy.is_some() && sort_by.is_empty() {
+        return Err(Error::invalid("`sort-strategy` needs `sort-by`").for_setting("sort-strategy"));
+    }
+    let curve = layout.schema.options.curve(sort_strategy.unwrap_or(SortStrategy::Order), sort_by.len())?;
     let urgency = if sort_by.is_empty() { urgency } else { Urgency::Full };
     let sort_by: Vec<_> = sort_by.into_iter().map(|place| layout.fields()[place].id).collect();
     if must_step && (rewrites || !sort_by.is_empty()) {
         let message = "`rewrite` and `sort-by` take a bucket's files all at once, so they have no steps";
         return Err(Error::invalid(message).for_setting("at-least-a-step"));
     }
-    let mut compaction = Compaction { sort_by, rewrites, ..Compaction::new(table, scope, urgency, resources) };
+    let mut compaction = Compaction { sort_by, curve, rewrites, ..Compaction::new(table, scope, urgency, resources) };
     if layout.mode == BucketMode::Postponed {
         let placed = postponed::place(table, (&compaction.scope, None), &mut compaction.resources)?;
         if placed.lost > 0 {
@@ -158,7 +168,9 @@ impl<'a> Compaction<'a> {
             urgency,
             resources,
             sort_by: Vec::new(),
+            curve: None,
             rewrites: false,
+            expires_rows: urgency > Urgency::AfterWrite,
             new_owner: None,
             awaited: None,
             has_patience: true,
@@ -171,6 +183,15 @@ impl<'a> Compaction<'a> {
     /// Makes a full compaction take every file, for a caller that answers for what a crash leaves.
     pub fn rewriting(self, new_owner: &'a mut dyn FnMut() -> Result<Id>) -> Self {
         Self { rewrites: true, new_owner: Some(new_owner), ..self }
+    }
+
+    pub fn expiring_rows(self) -> Self {
+        Self { expires_rows: true, ..self }
+    }
+
+    /// Of those that it may read.
+    pub fn bytes_left(&self) -> u64 {
+        self.resources.max_bytes
     }
 
     /// Whether no file that was on level 0 at the start is still there.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::Compaction;
+use super::picker::Picker;
 use crate::base::env::Id;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::MAX_INSTANCE_BUDGET;
@@ -12,12 +13,12 @@ use crate::commit::publisher::{Attempt, Draft, FRESH_NANOS, Kind, Outcome, Publi
 use crate::commit::validate;
 use crate::format::index::{DELETION_VECTORS, IndexFile};
 use crate::format::manifest::{BucketId, Entry};
-use crate::model::schema::Layout;
+use crate::model::schema::{Layout, RowOrder};
 use crate::table::transaction::claims::Claim;
 use crate::table::transaction::note::Note;
 use crate::table::transaction::{Header, Transaction};
-use crate::table::{Deletions, Head, Scope, Span, Table, overlap};
-use crate::write::compact::{self, Allowance, Compacted, Dropped, Pick, Policy, Task, Urgency};
+use crate::table::{Deletions, Head, Scope, Table, overlap};
+use crate::write::compact::{self, Allowance, Compacted, Pick, Policy, Task, Urgency};
 use crate::write::rebucket::identities;
 
 /// Tasks that read less than this together run without the pool.
@@ -33,9 +34,9 @@ const BYTES_PER_MILLI: u64 = 4 << 10;
 const QUEUED_FILES: usize = 8;
 
 #[derive(Clone, Default, PartialEq)]
-struct Bucket {
-    files: Vec<Entry>,
-    index: Vec<IndexFile>,
+pub(super) struct Bucket {
+    pub files: Vec<Entry>,
+    pub index: Vec<IndexFile>,
 }
 
 impl Compaction<'_> {
@@ -127,24 +128,26 @@ impl Compaction<'_> {
             .map(place)
             .collect::<Option<_>>()
             .ok_or_else(|| Error::conflict("a column of `sort-by` was dropped meanwhile"))?;
-        let mut dropped = Dropped::new(self.table, &layout.schema);
+        // Without a scratch store, only what must be sorted is.
+        let may_sort = self.resources.workspace.scratch.is_some() || policy.is_clustered;
+        let order = match sort_by.is_empty() {
+            true => layout.clustering()?.filter(|_| may_sort),
+            false => Some(RowOrder { columns: sort_by.clone(), curve: self.curve }),
+        };
+        let mut picker = Picker::new(self.table, layout, self.urgency, self.expires_rows)?;
+        picker.rewrites = self.rewrites;
         // One compaction then serves more commits, and the last in the queue compacts as usual.
         let may_wait = self.table.is_turn_awaited()
             && !policy.compacts_every_write()
             && layout.schema.options.text("full-compaction.delta-commits").is_none();
         let live = LiveWriters::at(self.table, layout, head)?;
+        if self.urgency == Urgency::AfterWrite && live.compact_every_partition() {
+            return Ok((tasks, claimed));
+        }
         for (bucket, Bucket { files, index }) in buckets {
-            let mut due = BTreeSet::new();
-            for Entry { file, .. } in files.iter().filter(|_| self.urgency == Urgency::Full) {
-                due.extend((self.rewrites || dropped.are_in(file)?).then(|| file.name.clone()));
-            }
-            let all = (!sort_by.is_empty()).then(|| Pick { groups: vec![files.clone()], ..Pick::default() });
             let deletions = Deletions::new(layout, index)?;
-            let pick = if layout.evolves() {
-                policy.pick_spans(self.table, layout, &Span::all(layout, files.clone())?, &due)?
-            } else {
-                all.or(policy.pick(files, &deletions, due))
-            };
+            let all = (!sort_by.is_empty()).then(|| Pick { groups: vec![files.clone()], ..Pick::default() });
+            let pick = all.map_or_else(|| picker.pick(files, &deletions), |all| Ok(Some(all)))?;
             let is_worth_it =
                 |pick: &Pick| !may_wait || pick.groups.iter().map(Vec::len).sum::<usize>() >= QUEUED_FILES;
             let Some(mut pick) = pick.filter(is_worth_it) else { continue };
@@ -161,6 +164,8 @@ impl Compaction<'_> {
                 let Some(step) = step else { continue };
                 pick = step;
             }
+            // With only some of a key's rows, an older one could take the place of one that expires.
+            pick.expiring_at = pick.is_full.then_some(picker.now);
             let known = claims.take().map_or_else(|| Claim::read_all(&self.table.storage), Ok)?;
             if claims.insert(known).iter().any(|claim| claim.covers(bucket)) {
                 claimed.insert(bucket.clone());
@@ -178,7 +183,7 @@ impl Compaction<'_> {
                 bucket: bucket.clone(),
                 pick,
                 index: index.clone(),
-                sort_by: sort_by.clone(),
+                sort_by: order.clone(),
             });
         }
         Ok((tasks, claimed))
@@ -292,7 +297,12 @@ impl Compaction<'_> {
     }
 }
 
-fn buckets_at(table: &Table, layout: &Layout, head: &Head, scope: &Scope) -> Result<BTreeMap<BucketId, Bucket>> {
+pub(super) fn buckets_at(
+    table: &Table,
+    layout: &Layout,
+    head: &Head,
+    scope: &Scope,
+) -> Result<BTreeMap<BucketId, Bucket>> {
     let mut buckets = BTreeMap::<_, Bucket>::new();
     for entry in table.live_files(layout, head, scope)?.into_iter().filter(|entry| entry.bucket >= 0) {
         buckets.entry(entry.bucket_id()).or_default().files.push(entry);

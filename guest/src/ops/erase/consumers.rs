@@ -5,10 +5,8 @@ use lakelet_contract::Millis;
 use super::Erasure;
 use crate::base::error::Result;
 use crate::format::snapshot::Snapshot;
-use crate::table::read::{consumer, parse_consumer};
+use crate::table::consumers::{self, consumer};
 use crate::table::transaction::note::Note;
-
-const PREFIX: &str = "consumer/consumer-";
 
 pub struct Consumer {
     pub id: String,
@@ -22,10 +20,8 @@ impl Erasure<'_> {
     /// Those that hold a snapshot before this one.
     pub(super) fn consumers_before(&self, floor: u64) -> Result<Vec<Consumer>> {
         let (table, streams_overwrites, mut found) = (self.table, self.streams_overwrites()?, Vec::new());
-        for file in table.storage.list("consumer")? {
-            let Some(id) = file.path.strip_prefix(PREFIX).filter(|id| !id.contains('/')) else { continue };
-            let Some(json) = table.storage.read_one(&file.path)? else { continue };
-            let next = parse_consumer(&file.path, &json)?;
+        for consumers::Consumer { id, next, modified } in consumers::list(table)? {
+            let next = next?;
             // A statement's changes are read from the snapshot before it.
             let at_floor = table.snapshots(floor..=floor)?.pop().flatten().filter(|_| next <= floor);
             let mut is_behind = at_floor.map_or(Ok(false), |snapshot| is_statement(&snapshot))?;
@@ -34,8 +30,8 @@ impl Erasure<'_> {
                     is_behind |= is_statement(&snapshot)? || has_changes(&snapshot, streams_overwrites);
                     Ok(!is_behind)
                 })?;
-                let is_active = file.modified > table.platform().now().saturating_sub(Millis::HOUR);
-                found.push(Consumer { id: id.to_owned(), is_active, is_behind: is_behind || expired.is_some() });
+                let is_active = modified > table.platform().now().saturating_sub(Millis::HOUR);
+                found.push(Consumer { id, is_active, is_behind: is_behind || expired.is_some() });
             }
         }
         Ok(found)

@@ -7,6 +7,8 @@ use serde_json::Value;
 use super::Erasure;
 use super::survey::{Survey, read_each};
 use crate::base::error::Result;
+use crate::commit::iceberg;
+use crate::format::iceberg::place::CATALOG_FOLDER;
 use crate::format::iceberg::schema::is_wanted;
 use crate::format::iceberg::{FOLDER, manifests};
 use crate::format::names::split;
@@ -23,7 +25,9 @@ impl Erasure<'_> {
         survey: &mut Survey,
     ) -> Result<()> {
         let (mut versions, mut lists, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        for path in survey.objects.keys().filter(|path| split(path).0 == FOLDER) {
+        let outside = iceberg::files_outside(self.table, self.layout)?;
+        survey.objects.extend(outside.into_iter().map(|object| (object.path.clone(), object)));
+        for path in survey.objects.keys().filter(|path| [FOLDER, CATALOG_FOLDER].contains(&split(path).0)) {
             match file_name(path) {
                 name if name.ends_with(".metadata.json") => versions.push(path.clone()),
                 name if !name.ends_with(".avro") => {}
@@ -57,6 +61,9 @@ impl Erasure<'_> {
         survey.needs_commit |= is_shown && is_wanted(&self.layout.schema);
         survey.iceberg = [versions, lists, others];
         survey.iceberg.iter_mut().for_each(|paths| paths.retain(|path| traced.contains(file_name(path))));
+        // Vectors name their data files, whose paths hold the values of partitions.
+        let vectors = Vec::from_iter(survey.iceberg[2].iter().map(|manifest| iceberg::puffin_of(manifest)));
+        survey.iceberg[2].splice(..0, vectors.into_iter().filter(|path| survey.objects.contains_key(path)));
         Ok(())
     }
 }

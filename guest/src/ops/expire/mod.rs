@@ -9,10 +9,10 @@ mod time_pattern;
 
 use lakelet_contract::{ExpireReport, ExpireSettings, Millis, Partition, Settings};
 
+pub use retention::Retention;
 pub use snapshots::finish_expiry;
 
 use self::partitions::{Occasion, PartitionExpiry};
-use self::retention::Retention;
 use self::snapshots::{expire_snapshots, is_due};
 use super::after_commit::follow;
 use crate::base::error::Result;
@@ -25,21 +25,29 @@ use crate::table::transaction::records::BACKUP_ORIGIN;
 use crate::table::{Scope, Table};
 
 pub fn expire(table: &Table, settings: Settings) -> Result<ExpireReport> {
-    let settings: ExpireSettings = settings.parse()?;
+    expire_with(table, &settings.parse()?, false)
+}
+
+/// With `is_unasked`, partitions go only where no reading of their values or other engine's job could object.
+pub fn expire_with(table: &Table, settings: &ExpireSettings, is_unasked: bool) -> Result<ExpireReport> {
     let table = &table.beside_live_writer(settings.beside_live_writer);
     table.head()?;
     let layout = table.writable_layout()?;
-    let retention = Retention::asked(&layout.schema.options, &settings)?;
+    let retention = Retention::asked(&layout.schema.options, settings)?;
     let timeout = settings.timeout.map(|Millis(millis)| millis);
     table.main()?.check_no_snapshot_is_lost()?;
+    let in_passing = is_unasked || settings.keep.is_some() || settings.older_than.is_some() || settings.limit.is_some();
+    let rule = PartitionExpiry::of(&layout, if in_passing { Occasion::InPassing } else { Occasion::Asked })?;
     if settings.dry_run {
-        return snapshots::preview(table, &retention);
+        let due = rule.map_or(Ok(Vec::new()), |rule| rule.due(table, &layout, &table.head()?))?;
+        let partitions = due.iter().map(|it| Ok(paths::partition_texts(&layout, it)?.into_iter().collect()));
+        return Ok(ExpireReport {
+            partitions: partitions.collect::<Result<_>>()?,
+            ..snapshots::preview(table, &retention)?
+        });
     }
-    let is_about_snapshots = settings.keep.is_some() || settings.older_than.is_some() || settings.limit.is_some();
-    let occasion = if is_about_snapshots { Occasion::InPassing } else { Occasion::Asked };
-    let dropped =
-        PartitionExpiry::of(&layout, occasion)?.map_or(Ok(None), |rule| drop_partitions(table, &rule, timeout));
-    let dropped = if is_about_snapshots { unless_refused(dropped) } else { dropped }?;
+    let dropped = rule.map_or(Ok(None), |rule| drop_partitions(table, &rule, timeout));
+    let dropped = if in_passing { unless_refused(dropped) } else { dropped }?;
     let expired = expire_snapshots(table, &retention)?;
     finish_expiry(table)?;
     iceberg::remove_expired(table)?;
@@ -83,8 +91,11 @@ pub fn expire_if_due(
         ExpireReport::default()
     };
     let dropped = dropped?;
-    let did_nothing = expired.snapshots == 0 && expired.tags.is_empty() && expired.consumers.is_empty();
-    Ok(if did_nothing && dropped.is_none() { None } else { Some(report(expired, dropped)) })
+    Ok(Some(report(expired, dropped)).filter(|report| !is_idle(report)))
+}
+
+pub fn is_idle(report: &ExpireReport) -> bool {
+    report.snapshots == 0 && report.tags.is_empty() && report.consumers.is_empty() && report.partitions.is_empty()
 }
 
 /// A live writer expires partitions by the same options, so those are left to it.

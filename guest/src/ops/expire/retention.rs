@@ -2,13 +2,10 @@
 
 use lakelet_contract::{ExpireSettings, Millis};
 
-use crate::base::env::ObjectInfo;
 use crate::base::error::{Error, Result};
 use crate::model::schema::Options;
 use crate::table::Table;
-use crate::table::read::parse_consumer;
-
-const PREFIX: &str = "consumer/consumer-";
+use crate::table::consumers::{self, Consumer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Retention {
@@ -49,6 +46,32 @@ impl Retention {
         Ok(Self { fewest, most, millis, limit, kept_from: u64::MAX, longer_changelog })
     }
 
+    /// The earliest snapshot, and the first that this keeps. Consumers aside, those between are due.
+    pub fn overdue(&self, table: &Table, newest: u64) -> Result<(u64, u64)> {
+        let (earliest, cutoff) = (table.earliest_snapshot_id()?.unwrap_or(newest).min(newest), table.platform().now());
+        let keeping = |count: u64| (newest + 1).saturating_sub(count).max(earliest);
+        let (mut kept, mut highest) = (keeping(self.most), keeping(self.fewest));
+        // Mostly few are due, so the search begins at that end.
+        let mut step = 1_u64;
+        while kept < highest {
+            let probe = kept + step.min((highest - kept).div_ceil(2));
+            match table.time_of(probe)?.is_none_or(|made| made <= cutoff.saturating_sub(self.millis)) {
+                true => (kept, step) = (probe, step.saturating_mul(4)),
+                false => highest = probe - 1,
+            }
+        }
+        Ok((earliest, kept))
+    }
+
+    /// When the earliest snapshot comes due, unless it stays for good.
+    pub fn next_due(&self, table: &Table, newest: u64) -> Result<Option<i64>> {
+        let earliest =
+            table.earliest_snapshot_id()?.filter(|earliest| newest + 1 > earliest.saturating_add(self.fewest));
+        let Some(earliest) = earliest else { return Ok(None) };
+        let superseded = table.time_of(earliest + 1)?.filter(|_| newest + 1 - earliest <= self.most);
+        Ok(Some(superseded.map_or(i64::MIN, |time| time.saturating_add(self.millis))))
+    }
+
     /// The settings `keep` and `older-than` replace the table's options.
     pub fn asked(options: &Options, settings: &ExpireSettings) -> Result<Self> {
         let own = Self { limit: settings.limit.unwrap_or(u64::MAX), ..Self::of(options)? };
@@ -82,24 +105,20 @@ impl Consumers {
     /// Deletes those that have been silent for `consumer.expiration-time`.
     pub fn read(table: &Table) -> Result<Self> {
         let all = Self::list(table)?;
-        table.storage.delete(&all.expired.iter().map(|id| format!("{PREFIX}{id}")).collect::<Vec<_>>()).map(|()| all)
+        table.storage.delete(&all.expired.iter().map(|id| consumers::path(id)).collect::<Vec<_>>()).map(|()| all)
     }
 
     pub fn list(table: &Table) -> Result<Self> {
         let silence = table.schema().options.duration("consumer.expiration-time")?;
         let cutoff = silence.map_or(i64::MIN, |silence| table.platform().now().saturating_sub(silence));
-        let mut files = table.storage.list("consumer")?;
-        files.retain(|file| file.path.strip_prefix(PREFIX).is_some_and(|id| !id.contains('/')));
-        let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
         let (mut expired, mut slowest) = (Vec::new(), None);
-        for (ObjectInfo { path, modified, .. }, bytes) in files.into_iter().zip(table.storage.read_optional(&paths)?) {
-            let place = bytes.map(|bytes| parse_consumer(&path, &bytes)).transpose();
+        for Consumer { id, next, modified } in consumers::list(table)? {
             if modified >= cutoff {
-                slowest = slowest.into_iter().chain(place?.map(|next| (next, path[PREFIX.len()..].to_owned()))).min();
-            } else if place.is_ok() {
-                expired.push(path);
+                slowest = slowest.into_iter().chain([(next?, id)]).min();
+            } else if next.is_ok() {
+                expired.push(id);
             }
         }
-        Ok(Self { slowest, expired: expired.iter().map(|path| path[PREFIX.len()..].to_owned()).collect() })
+        Ok(Self { slowest, expired })
     }
 }

@@ -12,7 +12,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::commit::ledger_after;
 use crate::format::names;
 use crate::format::snapshot::{EARLIEST_HINT, LATEST_HINT, Snapshot, parse_hint};
-use crate::ops::tags::expire_tags;
+use crate::ops::tags::{expire_tags, expired_tags};
 use crate::table::garbage::Candidates;
 use crate::table::transaction::copies;
 use crate::table::transaction::note::Note;
@@ -88,7 +88,9 @@ pub fn expire_snapshots(table: &Table, retention: &Retention) -> Result<ExpireRe
 
 /// What `expire_snapshots` would take.
 pub fn preview(table: &Table, retention: &Retention) -> Result<ExpireReport> {
-    let mut run = Run { table, report: ExpireReport { paths: Some(Vec::new()), ..ExpireReport::default() } };
+    let (Consumers { slowest, expired: consumers }, tags) = (Consumers::list(table)?, expired_tags(table)?);
+    let mut run =
+        Run { table, report: ExpireReport { consumers, tags, paths: Some(Vec::new()), ..Default::default() } };
     let Some(newest) = table.head()?.0 else { return Ok(run.report) };
     let (first, earlier) = match Expiry::read(table)? {
         Some((floor, expiry)) => (Some(floor.id), expiry),
@@ -96,8 +98,7 @@ pub fn preview(table: &Table, retention: &Retention) -> Result<ExpireReport> {
     };
     let Some(first) = first else { return Ok(run.report) };
     let highest = (newest.id + 1).saturating_sub(retention.fewest).min(first.saturating_add(retention.limit));
-    let snapshots =
-        run.due_and_read(retention, first..=highest, newest.id, Consumers::list(table)?.slowest.as_ref())?;
+    let snapshots = run.due_and_read(retention, first..=highest, newest.id, slowest.as_ref())?;
     let [_, .., kept] = &snapshots[..] else { return Ok(ExpireReport { earliest: Some(first), ..run.report }) };
     let (expiry, mut needed) = run.plan(&snapshots, &newest, earlier)?;
     needed.gather_beside_log(table)?;

@@ -17,7 +17,7 @@ pub use survey::survey;
 
 use self::buckets::{Bucket, Groups};
 use self::mend::Mender;
-use super::after_commit::follow;
+use super::after_commit::follow_rows;
 use super::rescale::awaits_changelog;
 use crate::base::env::{Id, Pool, Storage};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -70,7 +70,7 @@ pub fn repair(
         if repair.damaged.is_empty() {
             return Ok(repair.report);
         }
-        match follow(table, repair.commit(table, header, timeout)) {
+        match follow_rows(table, repair.commit(table, header, timeout)) {
             Ok(true) => return Ok(repair.report),
             Err(error) if error.kind == ErrorKind::UnknownOutcome => return Err(error),
             overtaken => {

@@ -3,7 +3,7 @@
 use lakelet_contract::{Size, split_list};
 
 use crate::base::error::{Error, Result};
-use crate::model::schema::{Intake, Schema, can_index, split_indexed_name};
+use crate::model::schema::{FILE_INDEXES, Intake, Schema, can_index, split_indexed_name};
 use crate::model::types::TypeKind;
 
 /// These choose a point in a table's history, which is a matter for each query.
@@ -26,8 +26,6 @@ const FOR_QUERIES: &[&str] = &[
 
 /// Paimon sets these for single scans of its own. Stored in a table, they hide rows or break reading.
 const INTERNAL: [&str; 4] = ["batch-scan-mode", "key-value.sequence_number.enabled", "scan.bucket", "stream-scan-mode"];
-
-const FILE_INDEXES: [&str; 4] = ["bloom-filter", "bitmap", "bsi", "range-bitmap"];
 
 /// Each value must have passed `option_types::for_java`.
 pub(super) fn check(schema: &Schema) -> Result<()> {

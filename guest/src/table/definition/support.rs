@@ -5,11 +5,12 @@ use super::option_names::unknown_warning;
 use crate::base::error::{Error, Result};
 use crate::format::{data, iceberg};
 use crate::model::schema::{
-    BUILT_FILE_INDEXES, BucketMode, EngineKind, EngineOptions, IN_METASTORE, LEGACY_ORC_INSTANTS, Layout, Schema,
+    BucketMode, EngineKind, EngineOptions, IN_METASTORE, LEGACY_ORC_INSTANTS, Layout, Schema, TagSchedule,
     merging_warnings,
 };
 use crate::model::types::TypeKind;
 use crate::rows::engine::Aggregator;
+use crate::table::read::RowExpiry;
 
 #[derive(Clone, Debug)]
 pub struct Obstacle {
@@ -50,11 +51,7 @@ const LIMITED: &[(&str, &str, bool)] = &[
 
 /// Options whose work lakelet leaves to Paimon's own jobs, with no effect on the rows written.
 const LEFT_TO_OTHERS: &[(&str, &str)] = &[
-    ("parquet.bloom.filter.", "write Bloom filters"),
-    ("orc.bloom.filter.", "write Bloom filters"),
-    ("record-level.expire-time", "expire rows"),
-    ("tag.automatic-creation", "create tags"),
-    ("clustering.", "cluster rows"),
+    ("orc.bloom.filter.", "write ORC's Bloom filters"),
     ("postpone.merge-on-read", "read postponed rows before their compaction"),
     ("cross-partition-upsert.index-ttl", "forget where old keys are"),
 ];
@@ -110,6 +107,9 @@ fn layout_obstacles(layout: &Layout) -> Vec<Obstacle> {
         schema.btree_columns().err(),
         check_stored_rules(schema).err(),
         iceberg::schema::check(layout).err(),
+        RowExpiry::of(layout).err(),
+        layout.clustering().err(),
+        TagSchedule::of(&schema.options).err(),
     ];
     errors.extend(unparsed.into_iter().flatten().map(|error| (error, false)));
     let unfit = layout
@@ -172,14 +172,6 @@ pub fn warnings(schema: &Schema) -> Vec<String> {
         if let Some((_, work)) = LEFT_TO_OTHERS.iter().find(|(prefix, _)| key.starts_with(prefix)) {
             return Some(format!("the option `{key}` is kept for other engines; this build does not {work}"));
         }
-        if let Some((kind, _)) = key.strip_prefix("file-index.").and_then(|rest| rest.split_once('.'))
-            && kind != "read"
-            && !BUILT_FILE_INDEXES.contains(&kind)
-        {
-            return Some(format!(
-                "the option `{key}` is kept for other engines; this build does not write {kind} indexes"
-            ));
-        }
         if key.starts_with("fields.") && key.ends_with(".default-value") {
             return Some(format!(
                 "the option `{key}` is kept for other engines; like Paimon 2, this build stores and reads nulls as \
@@ -193,6 +185,12 @@ pub fn warnings(schema: &Schema) -> Vec<String> {
         warnings.push(
             "the primary key lacks a partition column, and with this `bucket` no writer looks for a key in other \
             partitions; to move a row, also delete it from its old partition"
+                .to_owned(),
+        );
+    }
+    if !schema.has_key() && schema.options.text("record-level.expire-time").is_some() {
+        warnings.push(
+            "`record-level.expire-time` has no effect without a primary key; see `partition.expiration-time`"
                 .to_owned(),
         );
     }

@@ -10,7 +10,6 @@ use arrow_array::types::Int8Type;
 use arrow_array::{ArrayRef, Int64Array, StringArray};
 use arrow_buffer::BooleanBuffer;
 use lakelet_contract::ReadReport;
-use serde::{Deserialize, Serialize};
 
 use super::chain::Chain;
 use super::difference::{Difference, Side, changed_files};
@@ -20,7 +19,6 @@ use super::scan::Scan;
 use super::tally::{count_chosen, count_skipped};
 use super::visible_files;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::limits::MAX_FOLDER_NAME_BYTES;
 use crate::format::manifest::Entry;
 use crate::format::snapshot::Snapshot;
 use crate::model::schema::{Layout, Producer};
@@ -305,34 +303,4 @@ impl Changes {
 
 fn changelog_path(id: u64) -> String {
     format!("changelog/changelog-{id}")
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Consumer {
-    next_snapshot: u64,
-}
-
-/// The next snapshot that a consumer will read. With `next`, stores that first.
-pub fn consumer(table: &Table, id: &str, next: Option<u64>) -> Result<Option<u64>> {
-    const LONGEST: usize = MAX_FOLDER_NAME_BYTES - 55;
-    if !(1..=LONGEST).contains(&id.len()) || id.contains(|c: char| c.is_control() || "/\\:".contains(c)) {
-        return Err(Error::invalid(format!(
-            "a consumer's id names a file: 1 to {LONGEST} bytes, with no slash, backslash or colon"
-        )));
-    }
-    let path = format!("consumer/consumer-{id}");
-    if let Some(next_snapshot) = next {
-        if !(1..i64::MAX as u64).contains(&next_snapshot) {
-            return Err(Error::invalid(format!("there can be no snapshot {next_snapshot}")));
-        }
-        table.storage.replace(&path, &serde_json::to_vec(&Consumer { next_snapshot }).map_err(Error::internal)?)?;
-        return Ok(next);
-    }
-    table.storage.read_one(&path)?.map(|json| parse_consumer(&path, &json)).transpose()
-}
-
-/// Gives the next snapshot that it will read.
-pub fn parse_consumer(path: &str, json: &[u8]) -> Result<u64> {
-    Ok(serde_json::from_slice::<Consumer>(json).map_err(|cause| Error::corrupt(path, cause))?.next_snapshot)
 }

@@ -41,6 +41,8 @@ pub struct Projection {
     pub(super) alone: Option<BTreeSet<String>>,
     /// The part of the files that is read.
     pub(super) slice: Option<Slice>,
+    /// True of the rows to leave out, for a reader of all columns.
+    pub expired: Option<Rc<Filter>>,
 }
 
 /// How much to decode at once, when few files are open.
@@ -74,6 +76,7 @@ impl Projection {
             filter: None,
             alone: None,
             slice: None,
+            expired: None,
         })
     }
 
@@ -250,7 +253,10 @@ impl FileRows {
                 })
             };
             let columns = projection.fields.iter().zip(&self.written).map(column).collect::<Result<_>>()?;
-            let columns = unmasked(columns, &self.masked, rows)?;
+            let mut columns = unmasked(columns, &self.masked, rows)?;
+            if let Some(expired) = &projection.expired {
+                columns = super::row_expiry::unexpired(expired, &columns)?;
+            }
             if !columns[0].is_empty() {
                 return Ok(Some(columns));
             }

@@ -11,6 +11,7 @@ pub mod positions;
 pub mod records;
 pub mod references;
 pub mod tag_digest;
+pub mod upkeep;
 pub mod users;
 
 use serde::{Deserialize, Serialize};

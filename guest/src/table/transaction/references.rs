@@ -4,6 +4,7 @@
 //! read in that order, so that what is handed on meanwhile is seen in one place or the next.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use super::copies;
 use super::note::Note;
@@ -98,7 +99,8 @@ impl References {
         Ok(())
     }
 
-    fn add_branch(&mut self, table: &Table, with_log: bool) -> Result<()> {
+    /// Its pins and tags, and `with_log` its snapshots.
+    pub fn add_branch(&mut self, table: &Table, with_log: bool) -> Result<()> {
         if with_log {
             self.add_log(table)?;
             self.add_kept_changelogs(table)?;
@@ -252,6 +254,26 @@ impl References {
             Ok(())
         })?;
         Ok(manifests)
+    }
+
+    /// Adds what readers of any of these snapshots need.
+    pub fn add_snapshots(&mut self, table: &Table, ids: RangeInclusive<u64>) -> Result<()> {
+        let (first, last) = ids.into_inner();
+        for from in (first..=last).step_by(SNAPSHOTS_AT_ONCE) {
+            let found = table.snapshots(from..=last.min(from + SNAPSHOTS_AT_ONCE as u64 - 1))?;
+            for snapshot in found.into_iter().flatten() {
+                if snapshot.id == first {
+                    self.add_state(table, &snapshot)?;
+                } else {
+                    self.add_small_files(table, std::slice::from_ref(&snapshot))?;
+                    self.add_list(table, &snapshot.base_manifest_list)?;
+                    let delta = self.add_list(table, &snapshot.delta_manifest_list)?;
+                    self.add_entries(table, delta)?;
+                }
+                self.with_changelog(table, &snapshot)?;
+            }
+        }
+        Ok(())
     }
 
     /// Leaves the entries of the manifests unread.

@@ -1,6 +1,7 @@
 //! The write buffer: holds routed rows in scratch space, and has them sorted and encoded within a memory budget.
 
 pub mod batches;
+mod curve;
 pub mod encode;
 pub mod pieces;
 pub mod sort;

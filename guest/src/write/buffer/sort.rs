@@ -7,11 +7,12 @@ use std::rc::Rc;
 use arrow_array::{ArrayRef, Int8Array, Int64Array};
 use lakelet_contract::Names;
 
+use super::curve;
 use super::pieces::{Piece, PieceReader, PieceWriter, object_path};
 use crate::base::env::{Id, Storage};
 use crate::base::error::{Error, Result};
-use crate::model::schema::Layout;
-use crate::model::types::arrow_schema;
+use crate::model::schema::{Curve, Layout, RowOrder};
+use crate::model::types::{MAX_LENGTH, TypeKind, arrow_schema};
 use crate::rows::convert::respelled;
 use crate::rows::sort_merge::{Batch, INSERT, Merger, Records, Reduced, Run, SortMerge, Window, whole};
 use crate::write::bytes_of;
@@ -61,6 +62,8 @@ struct RunStore {
     layout: Layout,
     /// The partition columns, and then those asked for.
     order: Vec<usize>,
+    /// It takes the place of those asked for, whose types it comes with.
+    curve: Option<(Curve, Vec<TypeKind>)>,
     merger: Merger,
     scratch: Storage,
     id: Id,
@@ -75,11 +78,15 @@ struct Spilled {
 
 impl Sorter {
     /// `room` bounds what is spilled, for a scratch store that is itself in memory.
-    pub fn new(layout: &Layout, columns: &[usize], scratch: &Storage, memory: u64, room: u64) -> Result<Self> {
-        let order = [&layout.partition[..], columns].concat();
+    pub fn new(layout: &Layout, by: &RowOrder, scratch: &Storage, memory: u64, room: u64) -> Result<Self> {
+        let order = [&layout.partition[..], &by.columns].concat();
+        let kinds = Vec::from_iter(by.columns.iter().map(|&place| layout.fields()[place].data_type.kind.clone()));
+        let of_keys = if by.curve.is_some() { vec![TypeKind::VarBinary(MAX_LENGTH)] } else { kinds.clone() };
+        let keys = Layout::plain([layout.partition_types.clone(), of_keys].concat())?;
         let run_bytes = (memory / 4).min(256 << 20);
         let space = RunStore {
-            merger: Merger::new(&Layout { key: order.clone(), ..layout.clone() })?,
+            merger: Merger::new(&Layout { key: (0..keys.fields().len()).collect(), ..keys })?,
+            curve: by.curve.map(|curve| (curve, kinds)),
             layout: layout.clone(),
             order,
             scratch: scratch.clone(),
@@ -144,11 +151,14 @@ impl RunStore {
     }
 
     fn batch(&self, values: Vec<ArrayRef>) -> Result<Batch> {
-        let chosen = |places: &[usize]| places.iter().map(|&place| values[place].clone()).collect::<Vec<_>>();
-        let (key, rank, rows) = (chosen(&self.order), chosen(&self.merger.rules.sequence_fields), values[0].len());
+        let (mut key, rows) = (Vec::from_iter(self.order.iter().map(|&place| values[place].clone())), values[0].len());
+        if let Some((curve, kinds)) = &self.curve {
+            let columns = key.split_off(self.layout.partition.len());
+            key.push(curve::places(*curve, kinds, &columns)?);
+        }
         let records =
             Records { values, sequences: Int64Array::from_value(0, rows), kinds: Int8Array::from_value(INSERT, rows) };
-        self.merger.batch(records, &key, &rank, 0)
+        self.merger.batch(records, &key, &[], 0)
     }
 
     /// Gives the window's rows in order, about a piece at a time.

@@ -75,7 +75,8 @@ fn key_ranges_adjoin_and_read_each_piece_that_may_hold_their_keys() {
 #[test]
 fn a_sort_of_more_runs_than_it_can_merge_at_once_is_whole_and_leaves_no_scratch_object() {
     let scratch = storage();
-    let mut sorter = Sorter::new(&layout("v INT", ""), &[0], &scratch, 4096, u64::MAX).unwrap();
+    let mut sorter =
+        Sorter::new(&layout("v INT", ""), &crate::model::schema::RowOrder::by(&[0]), &scratch, 4096, u64::MAX).unwrap();
     for batch in (0..100).rev() {
         sorter.add(vec![Arc::new(Int32Array::from_iter_values((0..10).map(|row| row * 100 + batch)))]).unwrap();
     }

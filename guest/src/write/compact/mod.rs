@@ -30,8 +30,8 @@ use crate::base::error::{Error, Result};
 use crate::format::deletion::Vector;
 use crate::format::index::IndexFile;
 use crate::format::manifest::{BucketId, Entry, SOURCE_COMPACT};
-use crate::model::schema::{EngineOptions, FileOptions, Layout};
-use crate::table::read::{Chain, Projection, open_bytes};
+use crate::model::schema::{EngineOptions, FileOptions, Layout, RowOrder};
+use crate::table::read::{Chain, Projection, RowExpiry, open_bytes};
 use crate::table::{Deletions, Table};
 use crate::write::{Destination, RollingWriter, Sorter};
 
@@ -47,8 +47,8 @@ pub struct Task {
     pub pick: Pick,
     /// The bucket's deletion vectors.
     pub index: Vec<IndexFile>,
-    /// The columns that order an append table's new files, if any.
-    pub sort_by: Vec<usize>,
+    /// The order of an append table's new files.
+    pub sort_by: Option<RowOrder>,
 }
 
 impl Task {
@@ -90,7 +90,11 @@ pub fn run(table: &Table, task: &Task, scratch: Option<&Storage>) -> Result<Comp
     let failed_flushes = table.storage.failed_flushes();
     let deletions = Deletions::new(&layout, &task.index)?;
     let written = if layout.tracks_rows() && !layout.evolves() { layout.with_lineage() } else { layout.clone() };
-    let projection = Rc::new(Projection::new(table, &layout, written.fields(), deletions.clone())?);
+    let mut projection = Projection::new(table, &layout, written.fields(), deletions.clone())?;
+    if let Some((now, expiry)) = task.pick.expiring_at.zip(RowExpiry::of(&layout)?) {
+        projection.expired = expiry.at(table, &layout, now)?;
+    }
+    let projection = Rc::new(projection);
     let mut work =
         Work { task, layout: &written, projection, deletions, masked: BTreeMap::new(), result: Compacted::default() };
     let done = if layout.has_key() {
@@ -135,7 +139,7 @@ impl Work<'_> {
 
     fn join_files(&mut self, scratch: Option<&Storage>) -> Result<()> {
         for files in &self.task.pick.groups {
-            let mut output = self.output(self.layout, self.layout.file_options(0)?, 0);
+            let mut output = self.output(self.layout, self.layout.file_options(0)?, self.task.pick.level);
             let mut chain = Chain::new(&self.projection, files.clone());
             let mut sorter = self.sorter(scratch)?;
             while let Some(columns) = chain.next_columns()? {
@@ -166,10 +170,7 @@ impl Work<'_> {
     }
 
     fn sorter(&self, scratch: Option<&Storage>) -> Result<Option<Sorter>> {
-        let Task { sort_by, memory, .. } = self.task;
-        if sort_by.is_empty() {
-            return Ok(None);
-        }
+        let Task { sort_by: Some(sort_by), memory, .. } = self.task else { return Ok(None) };
         let in_memory = Storage::new(Rc::new(MemoryStore::default()), self.projection.table.platform().clone());
         // Without a scratch store there is no pool, so the other tasks' shares are free.
         let (scratch, room) = scratch.map_or((&in_memory, 2 * memory), |scratch| (scratch, u64::MAX));

@@ -7,6 +7,7 @@ use lakelet_contract::Size;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
+use crate::format::iceberg::schema::needs_full_compaction;
 use crate::format::manifest::Entry;
 use crate::model::schema::{EngineOptions, Layout, Producer};
 use crate::table::{Deletions, Span, Table};
@@ -39,6 +40,8 @@ pub struct Pick {
     pub due: BTreeSet<String>,
     /// The most rows of a new file, if the aim is smaller files.
     pub most_rows: Option<u64>,
+    /// The time by which rows expire, if they do.
+    pub expiring_at: Option<i64>,
 }
 
 pub struct Policy {
@@ -46,12 +49,16 @@ pub struct Policy {
     urgency: Urgency,
     has_key: bool,
     is_ordered: bool,
+    /// Whether an append table's files are sorted runs on levels.
+    pub is_clustered: bool,
     small_bytes: u64,
     fewest_files: usize,
     trigger: usize,
     pub top_level: i32,
     amplification_percent: u64,
     ratio_percent: u64,
+    /// Whether Iceberg's readers wait for each row to reach the top level.
+    is_mirrored: bool,
     full_after_commits: Option<i64>,
     full_after_millis: Option<i64>,
     full_under_bytes: u64,
@@ -83,10 +90,12 @@ impl Policy {
         let trigger = count("num-sorted-run.compaction-trigger", 5)?.max(1);
         let small_ratio = options.get::<f64>("compaction.small-file-ratio")?.unwrap_or(0.7);
         let each_commit = (rules.producer == Producer::FullCompaction).then_some(1);
+        let is_mirrored = needs_full_compaction(&layout.schema);
         Ok(Self {
             urgency,
             has_key: layout.has_key(),
             is_ordered: layout.buckets.is_some(),
+            is_clustered: layout.clusters_incrementally()?,
             small_bytes: (layout.file_options(0)?.target_bytes as f64 * small_ratio) as u64,
             fewest_files: match urgency {
                 Urgency::AfterWrite => count("compaction.min.file-num", 5)?,
@@ -98,7 +107,11 @@ impl Policy {
             top_level: count("num-levels", trigger.saturating_add(1))?.clamp(2, i32::MAX as u32) as i32 - 1,
             amplification_percent: count("compaction.max-size-amplification-percent", 200)?.into(),
             ratio_percent: count("compaction.size-ratio", 1)?.into(),
-            full_after_commits: options.get("full-compaction.delta-commits")?.or(each_commit),
+            is_mirrored,
+            full_after_commits: is_mirrored
+                .then_some(1)
+                .or(options.get("full-compaction.delta-commits")?)
+                .or(each_commit),
             full_after_millis: options.duration("compaction.optimization-interval")?,
             full_under_bytes: bytes("compaction.total-size-threshold", 0)?,
             full_over_new_bytes: bytes("compaction.incremental-size-threshold", u64::MAX)?,
@@ -109,7 +122,9 @@ impl Policy {
 
     /// Whether readers or a changelog wait for each write to leave level 0.
     pub fn compacts_every_write(&self) -> bool {
-        self.rules.needs_lookup || self.rules.producer == Producer::FullCompaction && self.full_after_commits <= Some(1)
+        self.is_mirrored
+            || self.rules.needs_lookup
+            || self.rules.producer == Producer::FullCompaction && self.full_after_commits <= Some(1)
     }
 
     pub(super) fn masks_rows(&self) -> bool {
@@ -119,7 +134,14 @@ impl Policy {
     /// `files` are all of one bucket, in the manifests' order. A full compaction rewrites those named in `due`.
     pub fn pick(&self, files: &[Entry], deletions: &Deletions, due: BTreeSet<String>) -> Option<Pick> {
         let is_due = |entry: &Entry| self.is_due(entry, deletions, &due);
-        let pick = if self.has_key { self.pick_runs(files, &is_due)? } else { self.pick_small_files(files, &is_due) };
+        let pick = if self.has_key {
+            self.pick_runs(files, &is_due)?
+        } else if self.is_clustered {
+            let Pick { groups, level, .. } = self.pick_runs(files, &is_due)?;
+            Pick { groups: vec![groups.concat()], level, ..Pick::default() }
+        } else {
+            self.pick_small_files(files, &is_due)
+        };
         (!pick.groups.is_empty()).then_some(Pick { small_bytes: self.small_bytes, due, ..pick })
     }
 

@@ -46,6 +46,15 @@ impl Policy {
         let is_due = |entry: &Entry| self.is_due(entry, deletions, &pick.due);
         let step = if layout.has_key() {
             Bucket::new(layout, &pick, allowed.bytes, self.top_level)?.step(&is_due)
+        } else if self.is_clustered {
+            // A run is made in one piece, so short of that only new small files can be joined.
+            let is_small = |entry: &&Entry| entry.file.level == 0 && entry.file.size < pick.small_bytes;
+            let mut small = Vec::from_iter(pick.groups.iter().flatten().filter(is_small).cloned());
+            small.truncate(fitting(&small, allowed.bytes));
+            match allowed.may_exceed {
+                true => Some(Pick { groups: pick.groups.clone(), level: pick.level, ..Pick::default() }),
+                false => (small.len() > 1).then(|| Pick { groups: vec![small], ..Pick::default() }),
+            }
         } else {
             let groups = pick.groups.iter();
             let parts = match layout.evolves() {

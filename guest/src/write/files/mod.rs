@@ -10,12 +10,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use self::blobs::{BlobFiles, StagedBlobs};
-use self::data_file::DataFileWriter;
+use self::data_file::{DataFileWriter, describe, stamp};
 use self::segments::Segment;
+use super::adopt::{Adopted, Adoption};
 use super::buffer::encode::Encoded;
 use super::{Setup, Start, index_room};
 use crate::base::error::Result;
+use crate::format::foreign::ADOPTED;
 use crate::format::manifest::{BucketId, Entry};
+use crate::format::paths;
 use crate::model::schema::{FileOptions, Layout, POSTPONED};
 use crate::table::Scope;
 
@@ -79,6 +82,24 @@ impl Files {
     pub fn add(&mut self, bucket: &BucketId, Encoded { data, changelog, .. }: Encoded) -> Result<()> {
         data.into_iter().try_for_each(|segment| self.add_segment(Kind::Data, bucket, segment))?;
         changelog.into_iter().try_for_each(|segment| self.add_segment(Kind::Changelog, bucket, segment))
+    }
+
+    pub(super) fn adopt(&mut self, adopted: Adopted, size: u64) -> Result<Adoption> {
+        let (Setup { table, layout, options, .. }, Adopted { parquet, lacking, partition, rows, stats }) =
+            (&*self.setup, adopted);
+        let extension = if parquet.is_some() { "parquet" } else { "orc" };
+        let name = format!("{}{}-{}{ADOPTED}.{extension}", options.prefix, self.stem, self.paths.len());
+        let path = format!("{}/{name}", paths::bucket_folder(layout, &partition, 0)?);
+        self.paths.push(path.clone());
+        let (size, adoption) = match parquet.filter(|_| !lacking.is_empty()) {
+            Some(file) => (file.extend(&lacking, table.storage.create(&path))?, Adoption::Taken),
+            None => (size, Adoption::Copy(path.clone())),
+        };
+        let mut file =
+            describe(layout, options, (&path, size), rows, &Vec::from_iter(stats.iter().map(Option::as_ref)));
+        file.creation_time = Some(stamp(layout, 0, table.platform().now()));
+        self.entries.push(Entry { deletes: false, partition, bucket: 0, total_buckets: layout.total_buckets(), file });
+        Ok(adoption)
     }
 
     fn add_segment(&mut self, kind: Kind, bucket: &BucketId, mut segment: Segment) -> Result<()> {

@@ -4,6 +4,7 @@ export type Form = "value" | "names" | "repeated" | "partitions" | "parameters" 
 
 /** Each option's key in the pairs, and the form of its value. */
 export const KEYS = new Map<string, readonly [string, Form]>([
+  ["adoptAsIs", ["adopt-as-is", "value"]],
   ["asOf", ["as-of", "value"]],
   ["atLeastAStep", ["at-least-a-step", "value"]],
   ["besideLiveWriter", ["beside-live-writer", "value"]],
@@ -24,9 +25,11 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["enforceRetention", ["enforce-retention", "value"]],
   ["expire", ["expire", "value"]],
   ["folder", ["folder", "value"]],
+  ["force", ["force", "value"]],
   ["format", ["format", "value"]],
   ["from", ["from", "value"]],
   ["full", ["full", "value"]],
+  ["icebergCatalogs", ["iceberg-catalogs", "value"]],
   ["identifier", ["identifier", "value"]],
   ["ifNotExists", ["if-not-exists", "value"]],
   ["insertIf", ["insert-if", "value"]],
@@ -67,6 +70,7 @@ export const KEYS = new Map<string, readonly [string, Form]>([
   ["set", ["set", "repeated"]],
   ["snapshot", ["snapshot", "value"]],
   ["sortBy", ["sort-by", "names"]],
+  ["sortStrategy", ["sort-strategy", "value"]],
   ["sourceTable", ["source-table", "value"]],
   ["tag", ["tag", "value"]],
   ["timeout", ["timeout", "value"]],

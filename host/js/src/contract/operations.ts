@@ -76,6 +76,24 @@ export class Operations {
     return operate(this.#handle, "clean", options);
   }
 
+  /** Says from metadata why the table is big, slow or stale. It lists all of the table's objects. */
+  health(): Promise<Reports.Health> {
+    return operate(this.#handle, "health", {});
+  }
+
+  /** Says what `table.maintain` has to do. If nothing has changed since that last finished, it takes a few requests. */
+  needs(): Promise<Reports.Needs> {
+    return operate(this.#handle, "needs", {});
+  }
+
+  /**
+   * Compacts, makes scheduled tags, expires and cleans, as far as the table needs it. It works under `write-only`
+   * too, and leaves to a streaming job of another engine what that job does itself.
+   */
+  maintain(options: Options.MaintainOptions = {}): Promise<Reports.MaintainReport> {
+    return operateWithWorkspace(this.#handle, "maintain", options);
+  }
+
   /**
    * Expires partitions, consumers and tags by the table's options, and then old snapshots with the files that only
    * they need. Without `keep` and `older-than`, the table's options also decide which snapshots go. It works under
@@ -124,6 +142,24 @@ export class Operations {
   /** Lists the branches, without `main`. */
   branches(): Promise<Reports.Branches> {
     return operate(this.#handle, "branches", {});
+  }
+
+  /**
+   * Gives the main branch the rows of this branch, as a new snapshot with copies of the files that it lacks. It
+   * also gets the columns that the branch has added.
+   */
+  fastForward(name: string, options: Options.FastForwardOptions = {}): Promise<Reports.RollbackReport> {
+    return operateOn(this.#handle, "fastForward", name, options);
+  }
+
+  /** Lists the consumers. */
+  consumers(): Promise<Reports.Consumers> {
+    return operate(this.#handle, "consumers", {});
+  }
+
+  /** Deletes a consumer, so that it holds no snapshot back. */
+  deleteConsumer(name: string): Promise<Reports.ConsumerInfo> {
+    return operateOn(this.#handle, "deleteConsumer", name, {});
   }
 
   /** Removes the rows that match from every file of the table, and gives up the snapshots that had them. */

@@ -42,6 +42,8 @@ export interface CreateOptions extends DefinitionOptions {
    * need wait out their renames. The host gives it.
    */
   locked?: boolean;
+  /** Says that the store reaches Iceberg's catalogs through its folder `_iceberg`. The host gives it. */
+  icebergCatalogs?: boolean;
 }
 
 /** What a table that exists is expected to be. */
@@ -66,6 +68,8 @@ export interface OpenOptions {
    * need wait out their renames. The host gives it.
    */
   locked?: boolean;
+  /** Says that the store reaches Iceberg's catalogs through its folder `_iceberg`. The host gives it. */
+  icebergCatalogs?: boolean;
   /**
    * For so long, one look at the table serves `describe`, `arrow-schema` and the start of a write. A commit never
    * rests on it. The default is 0.
@@ -175,6 +179,11 @@ export interface WriterOptions extends RowOptions, MergeClauses, Filter {
    */
   retract?: boolean;
   /**
+   * Lets `adopt` have a file copied although it lacks the partition columns. Java fills those in, while some other
+   * readers give nulls.
+   */
+  adoptAsIs?: boolean;
+  /**
    * With this before its name, the input has each column of `sequence.field` of the stored row that a row is to
    * replace. A row that would lose to that one is an error.
    */
@@ -185,7 +194,7 @@ export interface WriterOptions extends RowOptions, MergeClauses, Filter {
 export interface PublishOptions {
   /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
   timeout?: Duration;
-  /** With `false`, expiry is left for later, as under the table option `write-only`. */
+  /** With `false`, expiry and scheduled tags are left for later, as under the table option `write-only`. */
   expire?: boolean;
   /** With `false`, compaction is left for later, as under the table option `write-only`. */
   compact?: boolean;
@@ -364,6 +373,8 @@ export interface CompactOptions {
   rewrite?: boolean;
   /** Rewrites all of an append table's files in the order of these columns. */
   sortBy?: readonly string[];
+  /** How the columns of `sort-by` order the rows. The default is `order`. */
+  sortStrategy?: "order" | "zorder" | "hilbert";
   /**
    * The most bytes of data files to read. Of a bucket that does not fit, a step that does is taken, and the rest is
    * left for later.
@@ -435,6 +446,20 @@ export interface PurgeOptions {
   dryRun?: boolean;
 }
 
+/** The settings of a round of upkeep. */
+export interface MaintainOptions {
+  /** The most bytes of data files to read, though one step may exceed it. The rest is left for later. */
+  maxBytes?: Size;
+  /** Reports what would be done, and changes nothing. */
+  dryRun?: boolean;
+  /** The memory for rows, over all threads. The default is 512 MiB, and 32 MiB in workerd. */
+  memory?: Size;
+  /** When to stop retrying each commit. The default is the table's `commit.timeout`, or `10min`. */
+  timeout?: Duration;
+  /** An empty store for temporary data. Without one, that data waits in memory. */
+  scratch?: Store;
+}
+
 /** The settings of an expiry. Without `keep` and `older-than`, the table's options decide which snapshots go. */
 export interface ExpireOptions {
   /** The fewest snapshots to leave. Alone, it leaves exactly so many. */
@@ -445,10 +470,7 @@ export interface ExpireOptions {
   limit?: number;
   /** Refuses an `older-than` that is shorter than the table's `snapshot.time-retained`. */
   enforceRetention?: boolean;
-  /**
-   * Reports the snapshots and files that would go, and removes nothing. It leaves out partitions, tags and
-   * consumers that are due.
-   */
+  /** Reports what would go, and removes nothing. It leaves out the files that only the expiring tags hold. */
   dryRun?: boolean;
   /** When to stop retrying the commit that drops partitions. */
   timeout?: Duration;
@@ -458,6 +480,16 @@ export interface ExpireOptions {
 
 /** The settings of a rollback. */
 export interface RollbackOptions extends Point {
+  /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
+  timeout?: Duration;
+  /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */
+  besideLiveWriter?: boolean;
+}
+
+/** The settings of a fast-forward. */
+export interface FastForwardOptions {
+  /** Goes ahead although that undoes what was written to the main branch since the other began. */
+  force?: boolean;
   /** When to stop retrying. The default is the table's `commit.timeout`, or `10min`. */
   timeout?: Duration;
   /** Goes ahead although a streaming job of another engine could spoil the change, or fail because of it. */

@@ -151,6 +151,8 @@ export interface CommitReport {
   merge?: MergeCounts;
   /** The update of the table's Iceberg metadata, if it has any. */
   iceberg?: IcebergReport | { error: string };
+  /** The tags that the table's schedule asked for, if it did. */
+  tagging?: TaggingReport | { error: string };
   /** The expiry of what the table's options say is due, or null if nothing was. */
   expiry: ExpireReport | { error: string } | null;
 }
@@ -503,6 +505,171 @@ export interface PurgeReport {
   dry_run: boolean;
 }
 
+/** The upkeep that a table is due for. */
+export interface Needs {
+  /** How urgent it is, for a comparison with other tables. It is 0 if there is nothing to do. */
+  urgency: number;
+  /** How many data files a compaction would replace. */
+  files: number;
+  /** The size of those files. */
+  bytes: number;
+  /** How many snapshots are past their retention. */
+  snapshots: number;
+  /** Whether it is time to look for files that nothing refers to. */
+  cleaning: boolean;
+}
+
+/** What a round of upkeep did, or would do. A step is null if it found nothing to do. */
+export interface MaintainReport {
+  /** What was due at the start. */
+  needs: Needs;
+  /** The compaction, which a dry run leaves out. */
+  compaction: CompactReport | { error: string } | null;
+  /** How many bytes of data files it read. */
+  bytes_read: number;
+  /** The tags that the table's schedule asked for, which a dry run leaves out. */
+  tagging: TaggingReport | { error: string } | null;
+  /** The expiry of partitions, consumers, tags and snapshots. */
+  expiry: ExpireReport | { error: string } | null;
+  /** The removal of files that nothing refers to. */
+  cleaning: CleanReport | { error: string } | null;
+  /** Whether another call is at work on the table, so that this one did nothing. */
+  busy: boolean;
+}
+
+/** What a table's schedule did to its tags. */
+export interface TaggingReport {
+  /** The new tags. */
+  created: string[];
+  /** The tags that went, under `tag.num-retained-max`. */
+  deleted: string[];
+}
+
+/** Why a table is big, slow or stale. */
+export interface Health {
+  /** Whether no finding is a warning. */
+  healthy: boolean;
+  /** The newest snapshot, or null if there is none. */
+  snapshot: number | null;
+  /** When it was made, in milliseconds since 1970. */
+  time_millis: number | null;
+  /** All of the table's objects, each in the first share that needs it. */
+  storage: Share[];
+  /** What each tag, branch, consumer and prepared write holds beyond the live data and its history. */
+  holders: Holder[];
+  /** The live data files by their size, from the smallest. */
+  sizes: SizeClass[];
+  /** How many buckets have files, over all partitions. */
+  buckets: number;
+  /** The most sorted runs that a reader must merge in one bucket. It is 0 for a table without a key. */
+  most_sorted_runs: number;
+  /** The partition whose buckets differ the most in size, or null if none has several. */
+  skew: Skew | null;
+  /** How many stored rows batch readers do not see yet. */
+  hidden_rows: number;
+  /** The consumers, the slowest first. */
+  consumers: ConsumerInfo[];
+  /** The streaming jobs of other engines that may still be running. */
+  writers: OtherWriter[];
+  /** What is worth knowing, with the warnings first. */
+  findings: Finding[];
+}
+
+/** A part of a table's stored bytes. */
+export interface Share {
+  /**
+   * One of `live`, `history`, `consumers`, `tags`, `branches`, `expirable`, `prepared`, `unfinished`, `orphans`,
+   * `records` and `foreign`.
+   */
+  name: string;
+  /** How many objects it has. */
+  files: number;
+  /** Their size. */
+  bytes: number;
+}
+
+/** Something that keeps files from being removed. */
+export interface Holder {
+  /** One of `consumer`, `tag`, `branch` and `prepared`. */
+  kind: string;
+  /** Its name, or a prepared transaction's id. */
+  name: string;
+  /** The size of the files that it holds. */
+  bytes: number;
+  /** The size of those that nothing else holds. */
+  own_bytes: number;
+  /** When it ends by itself, or null if it never does. */
+  expires_millis: number | null;
+}
+
+/** The data files of about one size. */
+export interface SizeClass {
+  /** They are smaller than this. It is null for the last class. */
+  below: number | null;
+  /** How many there are. */
+  files: number;
+  /** Their size. */
+  bytes: number;
+}
+
+/** How unevenly a partition's rows lie in its buckets. */
+export interface Skew {
+  /** The partition. */
+  partition: Record<string, string | null>;
+  /** How many buckets it has. */
+  buckets: number;
+  /** The size of the largest. */
+  largest_bytes: number;
+  /** The mean size of the others. */
+  mean_bytes: number;
+}
+
+/** A streaming job of another engine. */
+export interface OtherWriter {
+  /** Its commit user. */
+  user: string;
+  /** Its last snapshot. */
+  snapshot: number;
+  /** When that was made, in milliseconds since 1970. */
+  time_millis: number;
+  /** Whether it has been seen to compact. */
+  compacts: boolean;
+}
+
+/** One thing that makes a table big, slow or stale. */
+export interface Finding {
+  /** A fixed word for programs, such as `small-files`. */
+  kind: string;
+  /** Whether it calls for action. Otherwise it may well be meant. */
+  warning: boolean;
+  /** What was found. */
+  message: string;
+  /** The words of the `lakelet` command that mends it, which come before the table. */
+  command: string[];
+  /** Those that come after the table. */
+  arguments: string[];
+}
+
+/** A table's consumers. */
+export interface Consumers {
+  /** The slowest comes first. */
+  consumers: ConsumerInfo[];
+}
+
+/** A streaming reader that keeps its place in the table. */
+export interface ConsumerInfo {
+  /** Its id. */
+  name: string;
+  /** The next snapshot that it will read, or null if its file is damaged. */
+  next_snapshot: number | null;
+  /** How many snapshots it has yet to read. */
+  lag_snapshots: number;
+  /** The age of the oldest of those, in milliseconds. It is null if that snapshot is gone. */
+  lag_millis: number | null;
+  /** When it last stored its place, in milliseconds since 1970. */
+  time_millis: number;
+}
+
 /** What an expiry removed. */
 export interface ExpireReport {
   /** How many snapshots went. */
@@ -527,11 +694,11 @@ export interface ExpireReport {
   paths?: string[];
 }
 
-/** What a rollback did. */
+/** What a rollback or a fast-forward did. */
 export interface RollbackReport {
   /** The new snapshot, or null if nothing differed. */
   snapshot: number | null;
-  /** The earlier snapshot, whose rows the table has again. */
+  /** The earlier snapshot, or the branch's, whose rows the table now has. */
   restored: number;
   /** How many rows were copied back. */
   rows: number;

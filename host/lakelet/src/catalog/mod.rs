@@ -7,6 +7,7 @@ mod config;
 mod credentials;
 #[cfg(feature = "hive")]
 mod hive;
+mod iceberg;
 mod name;
 mod purge;
 mod register;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 pub(crate) use self::branches::Branches;
 use self::config::{Config, Kind};
+pub(crate) use self::iceberg::with_iceberg;
 use self::name::{Name, check_database};
 use self::purge::Purge;
 pub(crate) use self::register::find_or_register;
@@ -68,6 +70,8 @@ trait Backend: Send + Sync {
     fn prepare_drop(&self, name: &Name, options: &Options) -> Result<Option<Purge>>;
 
     fn drop_table(&self, name: &Name, options: &Options) -> Result<()>;
+
+    fn rename_table(&self, name: &Name, new: &Name, options: &Options) -> Result<()>;
 
     fn open_table(&self, name: &Name, options: &Options) -> Result<Arc<dyn Store>>;
 
@@ -151,6 +155,17 @@ impl Catalog {
     pub fn drop_table(&self, name: &str) -> Result<()> {
         require(&self.options, Access::DELETE, "drop a table")?;
         self.backend.drop_table(&Name::parse(name)?, &self.options)
+    }
+
+    /// Gives `database.table` another such name, in one step. A warehouse on an object store cannot do that.
+    pub fn rename_table(&self, name: &str, new_name: &str) -> Result<()> {
+        require(&self.options, Access::DELETE, "rename a table")?;
+        let (name, new) = (Name::parse(name)?, Name::parse(new_name)?);
+        let has = |name: &Name| self.tables(&name.database).map(|tables| tables.contains(&name.table));
+        if has(&new)? {
+            return Err(exists("table", new));
+        }
+        self.backend.rename_table(&name, &new, &self.options)
     }
 
     pub(crate) fn locks(&self) -> bool {

@@ -18,7 +18,7 @@ impl Purge {
     pub fn prepare(name: &Name, files: Arc<dyn Store>, options: &Options) -> Result<Option<Self>> {
         let mut options = options.clone();
         options.branch = None;
-        let purge = match Session::on(Arc::clone(&files), None, &options) {
+        let purge = match Session::on(super::with_iceberg(Arc::clone(&files), None, &options), None, &options) {
             Ok(session) => Self { table: Table { session }, files },
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             Err(error) => return Err(refusal(name, &error)),

@@ -125,6 +125,10 @@ impl<K: CatalogTable> Store for CatalogStore<K> {
         self.0.files()?.upload(path)
     }
 
+    fn copy(&self, source_url: &str, path: &str) -> Outcome<bool> {
+        self.0.files()?.copy(source_url, path)
+    }
+
     fn sync(&self, paths: &[String]) -> Outcome<()> {
         self.0.files()?.sync(paths)
     }

@@ -90,6 +90,16 @@ impl Backend for Warehouse {
         self.prepare_drop(name, options)?.ok_or_else(|| no_table(name))?.run()
     }
 
+    fn rename_table(&self, name: &Name, new: &Name, options: &Options) -> Result<()> {
+        if !self.tables(&name.database, options)?.contains(&name.table) {
+            return Err(no_table(name));
+        }
+        let folder = |name: &Name| format!("{}.db/{}", name.database, name.table);
+        // A database may have been there only through this table's folder.
+        self.database(&name.database, options)?.replace(MARKER, Vec::new()).map_err(storage_error)?;
+        storage::open(&self.root, options)?.rename_folder(&folder(name), &folder(new))
+    }
+
     fn open_table(&self, name: &Name, options: &Options) -> Result<Arc<dyn Store>> {
         storage::open(&join(&join(&self.root, &format!("{}.db", name.database)), &name.table), options)
     }

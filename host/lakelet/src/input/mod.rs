@@ -149,6 +149,18 @@ impl Inputs {
         self.files.iter().map(|file| file.source.argument().to_owned()).collect()
     }
 
+    /// Leaves only the files that `take` does not. It gets each one's name and object.
+    pub(crate) fn take_whole(
+        &mut self,
+        mut take: impl FnMut(&str, RemoteFile) -> crate::Result<bool>,
+    ) -> crate::Result<()> {
+        for file in mem::take(&mut self.files) {
+            let is_taken = file.source.object()?.map_or(Ok(false), |object| take(file.source.name(), object))?;
+            self.files.extend((!file.source.unless_changed(Ok(is_taken))?).then_some(file));
+        }
+        Ok(())
+    }
+
     /// Each file's bytes as they are.
     pub fn undecoded(self) -> impl Iterator<Item = Result<impl std::io::Read>> {
         self.files.into_iter().map(|file| file.source.stream())

@@ -81,6 +81,15 @@ impl Source {
         if *self.name == *STANDARD_INPUT { "-" } else { &self.name }
     }
 
+    /// Nothing for a pipe.
+    pub fn object(&self) -> crate::Result<Option<RemoteFile>> {
+        match &self.place {
+            Place::Held(Store::Remote(file), _) => Ok(Some(file.clone())),
+            Place::Path(..) => crate::storage::remote_file(&self.name, &self.options).map(Some),
+            _ => Ok(None),
+        }
+    }
+
     pub fn scratch(&self) -> Scratch {
         self.scratch.clone()
     }

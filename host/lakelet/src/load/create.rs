@@ -90,7 +90,7 @@ impl Run<'_> {
     }
 
     /// Gives nothing if another process made the table first.
-    fn write_to_new<T>(
+    pub(super) fn write_to_new<T>(
         &self,
         stated: Option<Columns>,
         definition: &DefinitionSettings,

@@ -35,7 +35,17 @@ impl Run<'_> {
         let mut settings = self.load.writer.clone();
         settings.rows.events = self.load.input.events();
         // Dropping the writer aborts what is open.
-        let mut writer = table.writer(&settings.into())?;
+        self.finish(inputs, schema, table.writer(&settings.into())?, finish)
+    }
+
+    /// Like `transact`, for a writer that may have rows already.
+    pub(super) fn finish<T>(
+        &self,
+        inputs: Inputs,
+        schema: SchemaRef,
+        mut writer: Writer,
+        finish: impl FnOnce(&mut Writer) -> Result<T>,
+    ) -> Result<T> {
         let origins = self.pump(inputs, schema, &mut writer)?;
         self.load.tell(LoadEvent::Finishing);
         finish(&mut writer).map_err(|error| traced(error, &origins, None))

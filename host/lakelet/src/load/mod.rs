@@ -1,6 +1,7 @@
 //! Loads files into a table, as one transaction.
 
 mod blob_files;
+mod convert;
 mod create;
 mod feed;
 mod merge_schema;
@@ -9,12 +10,14 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+pub use self::convert::Converted;
 pub use self::create::NewColumns;
 use crate::contract::{
-    AlterReport, CommitSettings, CommitterSettings, DefinitionSettings, Description, RowKind, WriterSettings,
+    AlterReport, CommitSettings, CommitterSettings, DefinitionSettings, Description, MergeSchemaSettings, RowKind,
+    WriterSettings,
 };
 use crate::input::{InputOptions, Inputs};
-use crate::{Error, ErrorKind, Options, Prepared, Report, Result, Table, Writer};
+use crate::{Columns, Error, ErrorKind, Options, Prepared, Report, Result, Table, Writer};
 
 type Listener = Arc<dyn Fn(LoadEvent<'_>) + Send + Sync>;
 
@@ -148,6 +151,24 @@ impl Load {
             return Err(Error::invalid("a prepared write cannot make its table; create the table first"));
         }
         Run { load: self, location, options }.start(&|run, table, inputs| run.transact(table, inputs, Writer::prepare))
+    }
+
+    /// Whether [`commit`](Self::commit) would leave the table's columns as they are. It changes nothing.
+    pub fn fits_table(&self, location: &str, options: &Options) -> Result<bool> {
+        let awaited = MergeSchemaSettings { deferred: true, ..Default::default() }.into();
+        let nothing = || Columns::Arrow(arrow_schema::Schema::empty().into());
+        let run = Run { load: self, location, options };
+        Ok(run.start(&|_, table, _| Ok(table.merge_schema(nothing(), &awaited)?.changes.is_empty()))?.outcome)
+    }
+
+    /// Makes the table or merges its schema as [`commit`](Self::commit) would, but adds no rows. A bad row fails it
+    /// before anything changes.
+    pub fn fit_table(&self, location: &str, options: &Options) -> Result<()> {
+        let fitted = Run { load: self, location, options }.start(&|run, table, inputs| {
+            let Prepared { messages, .. } = run.transact(table, inputs, Writer::prepare)?;
+            table.committer(&Default::default())?.abort(&messages)
+        });
+        fitted.map(drop)
     }
 
     fn open(&self, files: &[String], input: &InputOptions, options: &Options) -> Result<Inputs> {

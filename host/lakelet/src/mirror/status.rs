@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
-use tiny_http::{Header, Response, Server};
 
-use super::{Listener, spawn};
+use super::Listener;
 use crate::contract::CommitReport;
+use crate::metrics::{Page, Serving};
 use crate::sync::lock;
 use crate::{Error, Result};
 
@@ -78,9 +78,6 @@ pub struct Monitor {
     listener: Option<Listener>,
 }
 
-/// Serves metrics until it is dropped.
-pub struct Serving(Arc<Server>);
-
 impl Monitor {
     pub fn new(listener: Option<Listener>) -> Self {
         Self { status: Arc::default(), listener }
@@ -124,55 +121,30 @@ impl Monitor {
         self.listener.iter().for_each(|listener| listener(event));
     }
 
-    pub fn serve(&self, address: &str) -> Result<Serving> {
-        let failed = |error| Error::invalid(format!("--metrics: cannot listen at {address}, as HOST:PORT: {error}"));
-        let server = Arc::new(Server::http(address).map_err(failed)?);
-        self.note(&format!("Serving metrics at http://{}/metrics", server.server_addr()));
-        let (serving, status) = (Serving(server.clone()), self.status.clone());
-        spawn("metrics", move || {
-            for request in server.incoming_requests() {
-                let mut response = Response::from_string(lock(&status).metrics());
-                let kind = Header::from_bytes("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
-                kind.into_iter().for_each(|header| response.add_header(header));
-                // A scraper that has hung up will ask again.
-                let _ = request.respond(response);
-            }
-        })?;
-        Ok(serving)
-    }
-}
-
-impl Drop for Serving {
-    fn drop(&mut self) {
-        self.0.unblock();
+    pub(super) fn serve(&self, address: &str) -> Result<Serving> {
+        let status = self.status.clone();
+        Serving::start(address, move || lock(&status).metrics()).inspect(|serving| self.note(&serving.announcement()))
     }
 }
 
 impl MirrorStatus {
-    /// In Prometheus's text format.
-    fn metrics(&self) -> String {
-        let mut text = String::new();
-        let mut add = |name: &str, help: &str, samples: Vec<(String, f64)>| {
-            let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-            text += &format!("# HELP lakelet_sync_{name} {help}\n# TYPE lakelet_sync_{name} {kind}\n");
-            text.extend(samples.iter().map(|(labels, value)| format!("lakelet_sync_{name}{labels} {value}\n")));
+    fn metrics(&self) -> Page {
+        let mut page = Page::new("lakelet_sync");
+        let mut add = |name, help, value: Option<u64>| page.add(name, help, value.map(|value| value as f64));
+        add("connected", "Whether the source answers.", Some(self.connected.into()));
+        add("outages_total", "Times that the source did not answer.", Some(self.outages));
+        add("lag_records", "Kafka records that are yet to be read.", self.lag_records);
+        add("log_kept_bytes", "Log that PostgreSQL keeps for this mirror.", self.log_bytes_kept);
+        add("rejected_total", "Records that went to the table of rejects.", Some(self.rejected));
+        page.add("lag_seconds", "Age of the oldest uncommitted change.", Some(self.lag_seconds));
+        let mut add = |name, help, value: fn(&TableStatus) -> u64| {
+            page.add_by_table(name, help, self.tables.iter().map(|(table, it)| (table, value(it))));
         };
-        let one = |value: Option<u64>| Vec::from_iter(value.map(|value| (String::new(), value as f64)));
-        add("connected", "Whether the source answers.", one(Some(self.connected.into())));
-        add("outages_total", "Times that the source did not answer.", one(Some(self.outages)));
-        add("lag_seconds", "Age of the oldest uncommitted change.", vec![(String::new(), self.lag_seconds)]);
-        add("lag_records", "Kafka records that are yet to be read.", one(self.lag_records));
-        add("log_kept_bytes", "Log that PostgreSQL keeps for this mirror.", one(self.log_bytes_kept));
-        add("rejected_total", "Records that went to the table of rejects.", one(Some(self.rejected)));
-        let each = |value: fn(&TableStatus) -> u64| {
-            let label = |name: &str| name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-            self.tables.iter().map(|(name, it)| (format!("{{table=\"{}\"}}", label(name)), value(it) as f64)).collect()
-        };
-        add("copying", "Whether the table is being copied.", each(|it| (it.state == TableState::Copying).into()));
-        add("stopped", "Whether the table is stopped.", each(|it| (it.state == TableState::Stopped).into()));
-        add("rows_copied_total", "Rows that copies have read.", each(|it| it.rows_copied));
-        add("changes_total", "Changed rows that commits took.", each(|it| it.changes));
-        add("commits_total", "Commits.", each(|it| it.commits));
-        text
+        add("copying", "Whether the table is being copied.", |it| (it.state == TableState::Copying).into());
+        add("stopped", "Whether the table is stopped.", |it| (it.state == TableState::Stopped).into());
+        add("rows_copied_total", "Rows that copies have read.", |it| it.rows_copied);
+        add("changes_total", "Changed rows that commits took.", |it| it.changes);
+        add("commits_total", "Commits.", |it| it.commits);
+        page
     }
 }

@@ -8,6 +8,8 @@ use crate::storage::{Failure, Outcome, OwnObjects, Store, Writes};
 const LONGEST_PATH: usize = 4096;
 const PUBLISHED_FOLDERS: [&str; 3] = ["snapshot", "schema", "tag"];
 const HINTS: [&str; 3] = ["snapshot/LATEST", "snapshot/EARLIEST", "metadata/version-hint.text"];
+/// They lead outside the table's folder, to Iceberg's catalogs.
+const ICEBERG: [&str; 2] = ["_iceberg/metadata/version-hint.text", "_iceberg/registration"];
 const RECORDS: &str = "_lakelet/";
 const CONSUMERS: &str = "consumer/";
 
@@ -161,7 +163,7 @@ fn top_folder(path: &str) -> &str {
 
 fn is_replaceable(path: &str) -> bool {
     let path = path.strip_prefix("branch/").and_then(|rest| rest.split_once('/')).map_or(path, |(_, within)| within);
-    HINTS.contains(&path) || path.starts_with(RECORDS) || path.starts_with(CONSUMERS)
+    HINTS.contains(&path) || ICEBERG.contains(&path) || path.starts_with(RECORDS) || path.starts_with(CONSUMERS)
 }
 
 /// Ignores case as some file systems do, where even `ſ` is an `s`.

@@ -99,6 +99,11 @@ impl State {
         self.lend(StoreHandle::new(Arc::new(Grant::other(Arc::clone(store)))))
     }
 
+    #[cfg(feature = "input")]
+    pub fn lend_to_read(&mut self, store: &Arc<dyn Store>) -> Result<Resource<StoreHandle>> {
+        self.lend(StoreHandle::new(Arc::new(Grant::table(Arc::clone(store), crate::Access::READ))))
+    }
+
     pub fn lend_scratch(&mut self, scratch: &Arc<ScratchStore>) -> Result<Resource<StoreHandle>> {
         self.lend(StoreHandle::new(Arc::new(Grant::scratch(Arc::clone(scratch) as _))))
     }

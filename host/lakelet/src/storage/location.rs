@@ -184,6 +184,29 @@ impl RemoteFile {
         self.failure.get().cloned()
     }
 
+    #[cfg(feature = "input")]
+    pub fn place(&self) -> (&Arc<dyn Store>, &str) {
+        (&self.store, &self.name)
+    }
+
+    /// On the server if that can be done. It fails if the object changes.
+    #[cfg(feature = "input")]
+    pub fn copy_to(&self, target: &dyn Store, path: &str, cancel: &crate::CancelToken) -> Result<()> {
+        const PART_BYTES: u64 = 8 << 20;
+        let url = self.store.url().map(|folder| format!("{}/{}", folder.trim_end_matches('/'), self.name));
+        if url.map_or(Ok(false), |url| target.copy(&url, path)).map_err(storage_error)? {
+            return self.read(0..0).map(drop);
+        }
+        let (mut upload, writes) = (target.upload(path).map_err(storage_error)?, super::Writes::new(None));
+        for start in (0..self.len).step_by(PART_BYTES as usize) {
+            if cancel.is_cancelled() {
+                return Err(Error::new(ErrorKind::Cancelled, "cancelled; nothing was committed"));
+            }
+            upload.write(self.read(start..self.len.min(start + PART_BYTES))?.into()).map_err(storage_error)?;
+        }
+        upload.finish(&writes).and_then(|()| writes.flush(target)).map_err(storage_error)
+    }
+
     pub fn len(&self) -> u64 {
         self.len
     }

@@ -131,6 +131,10 @@ impl Store for Logged {
         Ok(Box::new(LoggedUpload { call, upload, bytes: 0 }))
     }
 
+    fn copy(&self, source_url: &str, path: &str) -> Outcome<bool> {
+        self.begin("copy", path).pass(self.store.copy(source_url, path), Details::default())
+    }
+
     fn sync(&self, paths: &[String]) -> Outcome<()> {
         self.begin("sync", "").pass(self.store.sync(paths), Details::objects(paths.len()))
     }
@@ -158,6 +162,10 @@ impl Store for Logged {
 
     fn remove_empty_folders(&self, top: &str) -> Outcome<()> {
         self.begin("remove empty folders", top).pass(self.store.remove_empty_folders(top), Details::default())
+    }
+
+    fn rename_folder(&self, from: &str, to: &str) -> crate::Result<()> {
+        self.store.rename_folder(from, to)
     }
 
     fn publish_in_context(&self, path: &str, bytes: Vec<u8>, context: &Context) -> Outcome<PublishOutcome> {

@@ -91,6 +91,12 @@ pub(crate) trait Store: Send + Sync {
 
     fn upload(&self, path: &str) -> Outcome<Box<dyn Upload>>;
 
+    /// Has the server copy an object to a new path, if it can. The copy is then durable.
+    #[cfg_attr(not(feature = "input"), allow(dead_code))]
+    fn copy(&self, _source_url: &str, _path: &str) -> Outcome<bool> {
+        Ok(false)
+    }
+
     /// Does for a group of ended writes whatever they still need to be durable.
     fn sync(&self, _paths: &[String]) -> Outcome<()> {
         Ok(())
@@ -114,6 +120,12 @@ pub(crate) trait Store: Send + Sync {
     /// Where folders are real or marked, removes those at and under `top` that hold no object.
     fn remove_empty_folders(&self, _top: &str) -> Outcome<()> {
         Ok(())
+    }
+
+    /// Moves a folder in one step, to a name that is free.
+    fn rename_folder(&self, _from: &str, _to: &str) -> crate::Result<()> {
+        let message = "an object store cannot rename a folder; copy the table with `backup` and `restore`";
+        Err(crate::Error::new(crate::ErrorKind::Unsupported, message))
     }
 
     fn publish_in_context(&self, path: &str, bytes: Vec<u8>, _context: &Context) -> Outcome<PublishOutcome> {

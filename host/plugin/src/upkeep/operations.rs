@@ -14,6 +14,9 @@ pub const OPERATIONS: &[(&str, Call)] = &[
     ("rescale", |table, given| quiet(table.rescale(&given.settings())?)),
     ("repair", |table, given| quiet(table.repair(&given.settings())?)),
     ("clean", |table, given| quiet(table.clean(&given.settings())?)),
+    ("health", |table, given| quiet(table.health(&given.settings())?)),
+    ("needs", |table, given| quiet(table.needs(&given.settings())?)),
+    ("maintain", |table, given| quiet(table.maintain(&given.settings())?)),
     ("expire", |table, given| quiet(table.expire(&given.settings())?)),
     ("rollback", |table, given| quiet(table.rollback(&given.settings())?)),
     ("create-tag", |table, mut given| quiet(table.create_tag(&given.require("name")?, &given.settings())?)),
@@ -22,5 +25,8 @@ pub const OPERATIONS: &[(&str, Call)] = &[
     ("create-branch", |table, mut given| quiet(table.create_branch(&given.require("name")?, &given.settings())?)),
     ("delete-branch", |table, mut given| quiet(table.delete_branch(&given.require("name")?, &given.settings())?)),
     ("branches", |table, given| quiet(table.branches(&given.settings())?)),
+    ("fast-forward", |table, mut given| quiet(table.fast_forward(&given.require("name")?, &given.settings())?)),
+    ("consumers", |table, given| quiet(table.consumers(&given.settings())?)),
+    ("delete-consumer", |table, mut given| quiet(table.delete_consumer(&given.require("name")?, &given.settings())?)),
     ("erase", |table, given| quiet(table.erase(&given.settings())?)),
 ];

@@ -17,7 +17,7 @@ use crate::format::bucket;
 use crate::format::manifest::Entry;
 use crate::format::paths::partition_values;
 use crate::model::datum::{Cells, Row};
-use crate::model::schema::{Buckets, Layout};
+use crate::model::schema::{Buckets, Layout, RowOrder};
 use crate::model::types::TypeKind;
 use crate::write::{Piece, Sorter};
 
@@ -86,7 +86,7 @@ impl Unsorted {
             |it: &Buckets| Buckets { columns: it.columns.iter().copied().map(slot_of).collect(), ..it.clone() };
         let by_number = [&order[..], &[kinds.len() - 2]].concat();
         Ok(Self {
-            sorter: Sorter::new(&Layout::plain(kinds.clone())?, &by_number, scratch, memory, u64::MAX)?,
+            sorter: Sorter::new(&Layout::plain(kinds.clone())?, &RowOrder::by(&by_number), scratch, memory, u64::MAX)?,
             layout: layout.clone(),
             buckets: layout.buckets.as_ref().map(in_slots),
             spans: Spans { partition, groups: BTreeMap::new() },

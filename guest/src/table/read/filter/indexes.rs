@@ -12,7 +12,7 @@ use crate::format::index::{BTREE, HASH, IndexFile};
 use crate::format::manifest::{BucketId, Entry};
 use crate::format::ranged::RangedFile;
 use crate::format::{bucket, paths};
-use crate::model::schema::BucketMode;
+use crate::model::schema::{BucketMode, FILE_INDEXES};
 use crate::model::types::TypeKind;
 use crate::rows::expression::{Clause, Test};
 use crate::table::{Head, Span};
@@ -57,8 +57,7 @@ impl Filter {
             (kind, None) => Some((was.name.clone(), kind.clone())),
             _ => None,
         });
-        let lists =
-            ["bloom-filter", "bitmap"].map(|index| written.options.text(&format!("file-index.{index}.columns")));
+        let lists = FILE_INDEXES.map(|index| written.options.text(&format!("file-index.{index}.columns")));
         Ok(named.filter(|(name, _)| lists.iter().flatten().any(|list| list.contains(name.as_str()))))
     }
 

@@ -15,6 +15,8 @@ pub struct Context {
     pub options: Options,
     pub catalog: Option<Catalog>,
     pub on_branch: bool,
+    /// The flags that a command needs to find the same table, but for those that may hold credentials.
+    pub naming: Vec<String>,
     pub cancel: CancelToken,
     pub progress: Progress,
 }
@@ -33,13 +35,15 @@ impl Context {
         if let Some(component) = global.component {
             options = options.component(component);
         }
+        let flags = [("--catalog", &global.catalog), ("--branch", &global.branch)].into_iter();
+        let naming = flags.filter_map(|(flag, value)| Some([flag.to_owned(), value.clone()?])).flatten().collect();
         let catalog = catalog(global.catalog, &global.catalog_option, &options)?;
         options = options.catalog(catalog.clone());
         let on_branch = global.branch.as_ref().is_some_and(|name| name != "main");
         if let Some(name) = global.branch {
             options = options.branch(name);
         }
-        Ok(Self { json: global.json, options, catalog, on_branch, cancel, progress })
+        Ok(Self { json: global.json, options, catalog, on_branch, naming, cancel, progress })
     }
 
     pub fn with_threads(mut self, threads: Option<u16>) -> Self {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::thrift::{Properties, Record};
 use crate::catalog::credentials::plain_location;
+use crate::catalog::iceberg::Registration;
 use crate::catalog::name::Name;
 use crate::{Error, ErrorKind, Result};
 
@@ -14,6 +15,7 @@ const STORAGE_HANDLER: &str = "org.apache.paimon.hive.PaimonStorageHandler";
 /// Holds the location where the metastore cannot reach the store itself.
 pub(super) const LOCATION_PROPERTY: &str = "paimon_location";
 const IN_METASTORE: &str = "metastore.partitioned-table";
+const METADATA_LOCATION: &str = "metadata_location";
 const LONGEST_COMMENT: usize = 255;
 
 /// Fields of `Table`.
@@ -63,8 +65,45 @@ impl TableEntry {
         Self(table.with(STORAGE, storage).with(PROPERTIES, properties).with(TABLE_TYPE, kind))
     }
 
+    /// Without columns or metadata. It is external, so that dropping it deletes nothing.
+    pub fn for_iceberg(name: &Name, owner: &str, registration: &Registration) -> Self {
+        let location = registration.metadata_location.rsplitn(3, '/').last().unwrap_or_default().to_owned();
+        let Self(table) = Self::new(name, owner, &Placement { location, is_in_properties: false, is_external: true });
+        let serde = Record::default().with(2, "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe");
+        let storage = table.record(STORAGE).with(SERDE_INFO, serde.with(3, Properties::new()));
+        let storage = storage.with(INPUT, "org.apache.hadoop.mapred.FileInputFormat");
+        let storage = storage.with(OUTPUT, "org.apache.hadoop.mapred.FileOutputFormat");
+        let properties =
+            [("EXTERNAL", "TRUE"), ("DO_NOT_UPDATE_STATS", "true")].map(|(key, it)| (key.into(), it.into()));
+        Self(table.with(STORAGE, storage).with(PROPERTIES, Properties::from(properties)))
+    }
+
+    pub fn metadata_location(&self) -> Option<String> {
+        self.0.properties(PROPERTIES).remove(METADATA_LOCATION)
+    }
+
+    /// As an Iceberg table with this metadata.
+    pub fn naming(self, registration: &Registration) -> Result<Self> {
+        let mut all = self.0.properties(PROPERTIES);
+        let previous = all.insert(METADATA_LOCATION.into(), registration.metadata_location.clone());
+        all.extend(previous.map(|url| (format!("previous_{METADATA_LOCATION}"), url)));
+        all.insert("table_type".into(), "ICEBERG".into());
+        self.with_columns(&registration.schema, all)
+    }
+
+    fn with_columns(&self, schema: &Value, properties: Properties) -> Result<Self> {
+        let keys = self.partition_keys();
+        let columns = items(&schema["fields"]).filter(|field| !keys.contains(&folded_name(field)));
+        let storage = self.0.record(STORAGE).with(COLUMNS, columns.map(column).collect::<Result<Vec<_>>>()?);
+        Ok(Self(self.0.clone().with(STORAGE, storage).with(PROPERTIES, properties)))
+    }
+
     pub fn name(&self) -> &str {
         self.0.text(TABLE_NAME).unwrap_or_default()
+    }
+
+    pub fn named(self, name: &Name) -> Self {
+        Self(self.0.with(TABLE_NAME, name.table.as_str()).with(2, name.database.as_str()))
     }
 
     pub fn is_paimon(&self) -> bool {
@@ -124,10 +163,7 @@ impl TableEntry {
         let outdated = properties(before, syncs_all);
         all.retain(|key, _| !outdated.contains_key(key));
         all.extend(properties(schema, syncs_all));
-        let columns = items(&schema["fields"]).filter(|field| !keys.contains(&folded_name(field)));
-        let columns = columns.map(column).collect::<Result<Vec<_>>>()?;
-        let storage = self.0.record(STORAGE).with(COLUMNS, columns);
-        Ok(Self(self.0.clone().with(STORAGE, storage).with(PROPERTIES, all)))
+        self.with_columns(schema, all)
     }
 }
 

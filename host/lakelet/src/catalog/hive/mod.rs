@@ -2,6 +2,7 @@
 
 mod client;
 mod entry;
+mod iceberg;
 mod lock;
 mod partitions;
 mod table;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use self::client::{Client, Fault, Servers};
 use self::entry::{LOCATION_PROPERTY, Placement, TableEntry};
+pub(super) use self::iceberg::register_iceberg;
 use self::lock::Locking;
 use self::table::HiveTable;
 use self::thrift::{Properties, Record};
@@ -80,6 +82,14 @@ impl Client {
             Err(Fault::Thrown(2, _)) => Ok(None),
             Err(fault) => Err(fault.into()),
         }
+    }
+
+    fn alter(&mut self, name: &Name, entry: &TableEntry) -> Result<()> {
+        // Hive's statistics would count files that are no part of the table, and take a listing of them all.
+        let hints = [("CASCADE", "true"), ("DO_NOT_UPDATE_STATS", "true")].map(|(key, it)| (key.into(), it.into()));
+        let context = Record::default().with(1, Properties::from(hints));
+        let arguments = arguments(name).with(3, entry.0.clone()).with(4, context);
+        Ok(self.ask("alter_table_with_environment_context", &arguments).map(drop)?)
     }
 
     /// Leaves the files, since the metastore would delete whatever the folder holds.
@@ -185,6 +195,13 @@ impl Backend for Hive {
                 format!("`{name}` was dropped, but some of its files remain: {error}"),
             )
         })
+    }
+
+    /// The metastore moves the folder of a managed table itself.
+    fn rename_table(&self, name: &Name, new: &Name, _: &Options) -> Result<()> {
+        let (name, mut client) = (folded(name), self.servers.client());
+        let entry = client.entry(&name)?.ok_or_else(|| no_table(&name))?.named(&folded(new));
+        client.call("alter_table", &arguments(&name).with(3, entry.0)).map(drop).map_err(Fault::of_change)
     }
 
     fn open_table(&self, name: &Name, options: &Options) -> Result<Arc<dyn Store>> {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::Hive;
 use super::client::{Client, Fault};
 use super::entry::{Placement, TableEntry};
 use super::partitions::Partition;
-use super::thrift::{Properties, Record};
-use super::{Hive, arguments};
+use super::thrift::Record;
 use crate::catalog::name::Name;
 use crate::catalog::store::{CatalogTable, Entry, json_object, read_optional};
 use crate::catalog::{as_failure, exists, no_table};
@@ -90,7 +90,7 @@ impl HiveTable {
         let outcome = entered.map_err(as_failure).and_then(|()| self.publish_file(entry.path, bytes));
         if outcome.is_err() {
             let _ = match &standing {
-                Some(standing) => self.alter(&mut client, standing),
+                Some(standing) => client.alter(&self.name, standing),
                 None if is_entered => client.drop_entry(&self.name),
                 None => Ok(()),
             };
@@ -102,7 +102,7 @@ impl HiveTable {
         let with_schema = |entry: &TableEntry| entry.with_schema(before, schema, self.hive.syncs_all_properties);
         match (standing, self.new.as_ref().filter(|_| before.is_null())) {
             (Some(standing), Some(placement)) if !standing.is_at(placement) => Err(exists("table", &self.name)),
-            (Some(standing), _) => self.alter(client, &with_schema(standing)?),
+            (Some(standing), _) => client.alter(&self.name, &with_schema(standing)?),
             (None, Some(placement)) => {
                 let entry = TableEntry::new(&self.name, &self.hive.servers.user, placement);
                 let entry = with_schema(&entry.with_partition_keys(schema)?)?;
@@ -113,14 +113,6 @@ impl HiveTable {
             }
             (None, None) => Err(no_table(&self.name)),
         }
-    }
-
-    fn alter(&self, client: &mut Client, entry: &TableEntry) -> Result<()> {
-        // Hive's statistics would count files that are no part of the table, and take a listing of them all.
-        let hints = [("CASCADE", "true"), ("DO_NOT_UPDATE_STATS", "true")].map(|(key, it)| (key.into(), it.into()));
-        let context = Record::default().with(1, Properties::from(hints));
-        let arguments = arguments(&self.name).with(3, entry.0.clone()).with(4, context);
-        Ok(client.ask("alter_table_with_environment_context", &arguments).map(drop)?)
     }
 }
 

@@ -106,6 +106,22 @@ impl Client {
         Ok(Self { config, http, base, headers, secrets, dlf })
     }
 
+    /// Trades an Iceberg catalog's option `credential` for a token, by OAuth's grant for client credentials.
+    pub fn signed_in(mut self, cancel: &CancelToken) -> Result<Self> {
+        let Some(credential) = self.config.get("credential").map(str::to_owned) else { return Ok(self) };
+        let (id, secret) = credential.split_once(':').unwrap_or(("", &credential));
+        let scope = self.config.get("scope").unwrap_or("catalog");
+        let form =
+            [("grant_type", "client_credentials"), ("client_id", id), ("client_secret", secret), ("scope", scope)];
+        let form = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
+        let url = self.config.get("oauth2-server-uri").map_or(format!("{}/oauth/tokens", self.base), str::to_owned);
+        self.secrets.push(secret.to_owned());
+        self.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded"));
+        let answer: Value = parse(&self.request(&Method::POST, &url, form.into(), cancel)?)?;
+        self.config.0.insert("token".into(), answer["access_token"].as_str().unwrap_or_default().into());
+        Self::with(self.config, self.http, self.base, None)
+    }
+
     /// A client with the server's defaults under the user's options, and its overrides above them.
     pub fn configured(&self, cancel: &CancelToken) -> Result<Self> {
         #[derive(Deserialize)]
@@ -117,7 +133,7 @@ impl Client {
             self.config.get("warehouse").map(|name| format!("?warehouse={}", self.escape(name))).unwrap_or_default();
         let answer = self.request(&Method::GET, &format!("{}/config{query}", self.base), Bytes::new(), cancel);
         let Served { defaults, overrides } = parse(&answer.map_err(|fault| {
-            let message = format!("{} is no Paimon REST catalog, or has no such `warehouse`", self.base);
+            let message = format!("{} is no REST catalog, or has no such `warehouse`", self.base);
             fault.or_missing(|| Error::invalid(message))
         })?)?;
         let own = self.config.0.iter().map(|(key, value)| (key.clone(), Some(value.clone())));
@@ -238,7 +254,7 @@ impl Client {
     /// Of the body only `message` is shown, since a gateway's page may repeat the request.
     fn refusal(&self, status: u16, body: &[u8]) -> Fault {
         let body: Value = serde_json::from_slice(body).unwrap_or_default();
-        let said = body["message"].as_str().filter(|text| !text.is_empty());
+        let said = body["message"].as_str().or(body["error"]["message"].as_str()).filter(|text| !text.is_empty());
         let said = said.map(|text| format!(": {}", self.redact(text))).unwrap_or_default();
         let (kind, advice) = match status {
             400 => (ErrorKind::InvalidInput, ""),

@@ -2,6 +2,7 @@
 
 mod client;
 mod dlf;
+mod iceberg;
 mod table;
 mod vended;
 
@@ -12,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::client::Client;
+pub(super) use self::iceberg::register_iceberg;
 use self::table::RestTable;
 use super::config::Config;
 use super::name::Name;
@@ -95,6 +97,15 @@ impl Backend for Rest {
         let path = ["databases", &name.database, "tables", &name.table];
         let answer = self.client(options)?.send(Method::DELETE, &path, None, &options.cancel);
         answer.map(drop).map_err(|fault| fault.or_missing(|| no_table(name)))
+    }
+
+    fn rename_table(&self, name: &Name, new: &Name, options: &Options) -> Result<()> {
+        let identifier = |name: &Name| json!({"database": name.database, "object": name.table});
+        let request = json!({"source": identifier(name), "destination": identifier(new)});
+        match self.client(options)?.send(Method::POST, &["tables", "rename"], Some(&request), &options.cancel) {
+            Err(fault) if fault.is(409) => Err(exists("table", new)),
+            answer => answer.map(drop).map_err(|fault| fault.or_missing(|| no_table(name))),
+        }
     }
 
     fn open_table(&self, name: &Name, options: &Options) -> Result<Arc<dyn Store>> {

@@ -58,7 +58,7 @@ pub(super) fn find(name: &str, options: &Options, warnings: &mut Vec<String>) ->
 }
 
 fn no_data(name: &str) -> InputError {
-    InputError::about(name, "holds no data file; to empty a table, use `lakelet truncate`")
+    InputError::about(name, "holds no data file; if a table is to be emptied, use `lakelet truncate`")
 }
 
 fn no_match(name: &str) -> InputError {

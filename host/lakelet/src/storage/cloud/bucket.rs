@@ -197,6 +197,15 @@ impl Bucket {
         Err(failure)
     }
 
+    /// A refusal leaves it to the caller, since servers copy only up to some size, and what these credentials may read.
+    pub async fn copy(&self, source_url: &str, path: &str) -> Outcome<bool> {
+        let within = source_url.strip_prefix(&self.address.bucket_url).filter(|rest| rest.starts_with('/'));
+        let Some(source) = within.and_then(|key| Path::parse(key).ok()) else { return Ok(false) };
+        let copied = self.objects.copy(&source, &self.key(path)?).await;
+        let failure = copied.err().map(|error| self.failure("copy to", path, &error));
+        Ok(failure.inspect(|failure| info!(failure = failure.message, "the server did not copy")).is_none())
+    }
+
     async fn holds(&self, object: &ObjectInfo, payload: &PutPayload) -> Outcome<bool> {
         if object.size != payload.content_length() as u64 {
             return Ok(false);

@@ -93,6 +93,11 @@ impl Store for CloudStore {
         Ok(Box::new(upload::CloudUpload::new(&self.bucket, &self.throttle, path)?))
     }
 
+    fn copy(&self, source_url: &str, path: &str) -> Outcome<bool> {
+        let (bucket, source_url, path) = (Arc::clone(&self.bucket), source_url.to_owned(), path.to_owned());
+        block_on(async move { bucket.copy(&source_url, &path).await })
+    }
+
     fn publish(&self, path: &str, bytes: Vec<u8>) -> Outcome<PublishOutcome> {
         let (bucket, path) = (Arc::clone(&self.bucket), path.to_owned());
         runtime()?;

@@ -15,7 +15,7 @@ use self::draft::{Draft, HdfsUpload};
 pub(super) use self::settings::is_option;
 use super::network::{block_on, blocking, each};
 use super::writes::Throttle;
-use super::{Allowance, Listing, ObjectInfo, Outcome, PublishOutcome, ReadRequest, Store, Upload};
+use super::{Allowance, Listing, ObjectInfo, Outcome, PublishOutcome, ReadRequest, Store, Upload, storage_error};
 use crate::{Options, Result};
 
 pub(super) struct HdfsStore {
@@ -101,6 +101,16 @@ impl Store for HdfsStore {
             Ok(Renamed::Taken) => Ok(PublishOutcome::Exists),
             Ok(Renamed::Refused(failure)) => Err(failure),
             Ok(Renamed::InDoubt(_)) | Err(_) => Ok(PublishOutcome::Unknown),
+        }
+    }
+
+    fn rename_folder(&self, from: &str, to: &str) -> crate::Result<()> {
+        let (cluster, [old, new]) = (self.cluster.clone(), [from, to].map(str::to_owned));
+        match block_on(async move { Ok(cluster.rename(&old, &new, false).await) }).map_err(storage_error)? {
+            Renamed::Done => Ok(()),
+            Renamed::Taken => Err(storage_error(super::Failure::taken(to))),
+            Renamed::Refused(failure) => Err(storage_error(failure)),
+            Renamed::InDoubt(failure) => Err(crate::Error::new(crate::ErrorKind::UnknownOutcome, failure.message)),
         }
     }
 

@@ -164,6 +164,15 @@ impl Store for LocalStore {
         Ok(outcome)
     }
 
+    fn rename_folder(&self, from: &str, to: &str) -> crate::Result<()> {
+        let rename = || {
+            let (old, new) = (self.root.resolve(from)?, self.root.resolve(to)?);
+            fs::rename(&old, &new).map_err(|error| failure("rename", &old, &error))?;
+            self.root.sync_folders(&[from, to])
+        };
+        rename().map_err(super::storage_error)
+    }
+
     fn replace(&self, path: &str, bytes: Vec<u8>) -> Outcome<()> {
         Draft::holding(&self.root, self.root.resolve(path)?, &bytes)?.replace()?;
         self.root.sync_folders(&[path])

@@ -38,6 +38,15 @@ pub enum Table {
         #[arg(value_hint = ValueHint::Other)]
         database: String,
     },
+    /// Give a table another name, perhaps in another database
+    Rename {
+        /// As database.table
+        #[arg(value_hint = ValueHint::Other)]
+        table: String,
+        /// As database.table
+        #[arg(value_hint = ValueHint::Other)]
+        new_name: String,
+    },
     /// Drop a table and delete its files; an external table keeps them
     Drop {
         /// As database.table

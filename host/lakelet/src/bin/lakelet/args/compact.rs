@@ -18,6 +18,9 @@ pub struct Compact {
     /// Rewrite each partition of an append table in the order of these columns, so that filters skip files
     #[arg(long, value_name = "A,B", value_hint = ValueHint::Other)]
     pub sort_by: Option<String>,
+    /// How those columns order the rows; along a curve, a filter on any one of them skips files [default: order]
+    #[arg(long, value_name = "NAME", requires = "sort_by", ignore_case = true, value_parser = ["order", "zorder", "hilbert"])]
+    pub sort_strategy: Option<String>,
     #[command(flatten)]
     pub partitions: Partitions,
     /// Rewrite at most this much of data files; what does not fit is left for later

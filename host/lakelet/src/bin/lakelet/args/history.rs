@@ -38,7 +38,7 @@ pub struct Expire {
     /// Remove at most N snapshots
     #[arg(long, value_name = "N")]
     pub limit: Option<u64>,
-    /// Say how many snapshots and files would go, and remove nothing
+    /// Say what would go, and remove nothing
     #[arg(long)]
     pub dry_run: bool,
     /// When to stop retrying the commit that drops expired partitions
@@ -99,6 +99,18 @@ pub enum Branch {
     },
     /// Delete a branch, and the files that only it needs
     Delete(Named),
+    /// Give the main branch this branch's rows, as a new snapshot
+    FastForward {
+        #[command(flatten)]
+        named: Named,
+        /// Go ahead although that undoes what was written to the main branch since this one began
+        #[arg(long)]
+        force: bool,
+        #[command(flatten)]
+        retrying: Retrying,
+        #[command(flatten)]
+        live_writer: LiveWriter,
+    },
     /// List the branches
     List(Target),
 }

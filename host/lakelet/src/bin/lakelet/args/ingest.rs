@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use clap::{Args, ValueHint};
+use clap::{ArgGroup, Args, ValueHint};
 use lakelet::contract::Size;
 use lakelet::input::Format;
 
-use super::{Compacting, InputFlags, LiveWriter, MissingColumns, Resources, Retrying, Target, values};
+use super::{Compacting, Definition, InputFlags, LiveWriter, MissingColumns, Resources, Retrying, Target, values};
 
 pub const STAGE_EXAMPLES: &str = "\
 Examples:
@@ -42,12 +42,22 @@ pub struct Stage {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("defining")
+    .args(["schema", "like", "primary_key", "partition_by", "option", "comment"])
+    .multiple(true)
+    .requires("create"))]
 pub struct Ingest {
     #[command(flatten)]
     pub target: Target,
     /// The stage folder: a path or URL
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath, value_parser = folder)]
     pub folder: String,
+    /// Make the table if it is missing, by default with the columns of the marked files
+    #[arg(long, conflicts_with = "delete")]
+    pub create: bool,
+    /// Add and widen columns until the table holds each file
+    #[arg(long, conflicts_with = "delete")]
+    pub merge_schema: bool,
     /// Go on with round after round, until Ctrl-C
     #[arg(long)]
     pub watch: bool,
@@ -78,6 +88,8 @@ pub struct Ingest {
     pub retrying: Retrying,
     #[command(flatten)]
     pub resources: Resources,
+    #[command(flatten)]
+    pub definition: Definition,
     #[command(flatten)]
     pub input: InputFlags,
     #[command(flatten)]

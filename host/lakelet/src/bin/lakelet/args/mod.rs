@@ -4,6 +4,7 @@ pub mod alter;
 mod backup;
 pub mod catalog;
 mod compact;
+mod convert;
 pub mod edit;
 pub mod erase;
 mod examples;
@@ -11,6 +12,7 @@ mod groups;
 pub mod history;
 mod ingest;
 mod input;
+pub mod maintain;
 pub mod repair;
 mod rows;
 mod sync;
@@ -23,6 +25,7 @@ use lakelet::contract::{Millis, Size};
 
 pub use backup::{Backup, Restore};
 pub use compact::{Compact, Rescale};
+pub use convert::Convert;
 pub use groups::{
     Committing, Compacting, Definition, Global, LiveWriter, Overwrite, Partitions, Resources, Retrying, Target, Where,
 };
@@ -74,6 +77,9 @@ pub enum Command {
     /// Load the marked files of a stage folder, each exactly once
     #[command(after_help = ingest::INGEST_EXAMPLES)]
     Ingest(Box<Ingest>),
+    /// Make a table of existing Parquet or ORC files, without encoding them again
+    #[command(after_help = convert::EXAMPLES)]
+    Convert(Convert),
     /// Keep a warehouse in step with PostgreSQL, MySQL or Kafka
     #[command(after_help = sync::EXAMPLES)]
     Sync(Box<Sync>),
@@ -86,6 +92,12 @@ pub enum Command {
     /// Merge small and overlapping data files
     #[command(after_help = examples::COMPACT)]
     Compact(Compact),
+    /// Compact, expire and clean every table of a warehouse that needs it
+    #[command(after_help = maintain::MAINTAIN_EXAMPLES)]
+    Maintain(maintain::Maintain),
+    /// Say why a table is big, slow or stale, and what mends it
+    #[command(after_help = maintain::HEALTH_EXAMPLES)]
+    Health(Target),
     /// Change the count of buckets, and move the rows to match
     #[command(after_help = examples::RESCALE)]
     Rescale(Rescale),
@@ -122,9 +134,12 @@ pub enum Command {
     /// Make, delete and list tags, which name snapshots and keep their files
     #[command(subcommand, after_help = examples::TAG)]
     Tag(history::Tag),
-    /// Make, delete and list branches, which take writes of their own
+    /// Make, delete, list and fast-forward branches, which take writes of their own
     #[command(subcommand, after_help = examples::BRANCH)]
     Branch(history::Branch),
+    /// List and delete consumers, which hold the snapshots that they have yet to read
+    #[command(subcommand, after_help = maintain::CONSUMER_EXAMPLES)]
+    Consumer(maintain::Consumer),
     /// Remove expired transactions, and old files that nothing refers to
     #[command(after_help = examples::CLEAN)]
     Clean(Clean),
@@ -137,7 +152,7 @@ pub enum Command {
     /// Make, list and drop the databases of a catalog
     #[command(subcommand, after_help = catalog::DATABASE_EXAMPLES)]
     Database(catalog::Database),
-    /// Make, list and drop the tables of a catalog
+    /// Make, list, rename and drop the tables of a catalog
     #[command(subcommand, after_help = catalog::TABLE_EXAMPLES)]
     Table(catalog::Table),
     /// Print a completion script for a shell

@@ -33,11 +33,29 @@ pub fn table(command: &Table, context: &Context) -> Result<Outcome> {
         Table::List { database } => {
             Ok(listing("tables", required(context)?.tables(database)?, "The database has no tables."))
         }
+        Table::Rename { table, new_name } => {
+            let catalog = required(context)?;
+            let renamed = change("table", table, "Renamed", None, || catalog.rename_table(table, new_name))?;
+            if let Err(error) = follow_with_iceberg(new_name, context) {
+                context.progress.warn(&format!("Iceberg's readers may need a run of `lakelet maintain`: {error}"));
+            }
+            Ok(renamed)
+        }
         Table::Drop { table, if_exists } => {
             let catalog = required(context)?;
             change("table", table, "Dropped", if_exists.then_some(ErrorKind::NotFound), || catalog.drop_table(table))
         }
     }
+}
+
+/// Its metadata has the old URLs until the table's next commit or upkeep.
+fn follow_with_iceberg(name: &str, context: &Context) -> lakelet::Result<()> {
+    let table = lakelet::Table::open(name, &context.options)?;
+    if table.describe()?.options.contains_key("metadata.iceberg.storage") {
+        let failure = table.maintain(&lakelet::Settings::new())?.errors().into_iter().next();
+        failure.into_iter().for_each(|failure| context.progress.warn(&failure));
+    }
+    Ok(())
 }
 
 fn required(context: &Context) -> Result<&Catalog> {

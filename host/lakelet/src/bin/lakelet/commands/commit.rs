@@ -20,7 +20,8 @@ pub fn tell(report: &CommitReport, verb: &str, context: &Context) -> String {
     let mut lines = vec![summary(report, verb)];
     lines.extend(report.mismatch.as_ref().map(mismatch));
     lines.extend(report.compaction.as_ref().and_then(Step::done).and_then(compact::summary));
-    lines.extend(report.expiry.as_ref().and_then(Step::done).and_then(history::expiry_summary));
+    lines.extend(report.tagging.as_ref().and_then(Step::done).map(history::tagging_summary));
+    lines.extend(report.expiry.as_ref().and_then(Step::done).and_then(|it| history::expiry_summary(it, false)));
     if !report.visible {
         lines.push(
             "Batch readers will not see these rows until the table is compacted; run `lakelet compact`.".to_owned(),

@@ -1,7 +1,7 @@
 //! `compact`, and what a commit says about its own compaction.
 
 use lakelet::ErrorKind;
-use lakelet::contract::{CompactReport, CompactSettings, split_list};
+use lakelet::contract::{CompactReport, CompactSettings, Spelled, split_list};
 
 use super::Outcome;
 use crate::args::Compact;
@@ -16,6 +16,7 @@ pub fn run(args: &Compact, context: &Context) -> Result<Outcome> {
         full: args.full,
         rewrite: args.rewrite,
         sort_by: args.sort_by.as_deref().map(split_list),
+        sort_strategy: args.sort_strategy.as_ref().and_then(|name| Spelled::parse_for("sort-strategy", name).ok()),
         max_bytes: args.max_bytes,
         at_least_a_step: args.at_least_a_step,
         partition: args.partitions.settings(),

@@ -1,7 +1,8 @@
 //! `expire`, `rollback`, `tag` and `branch`.
 
 use lakelet::contract::{
-    BranchSettings, Branches, DeleteReport, ExpireReport, ExpireSettings, RollbackSettings, TagSettings, Tags,
+    BranchSettings, Branches, DeleteReport, ExpireReport, ExpireSettings, FastForwardSettings, RollbackSettings,
+    TagSettings, TaggingReport, Tags,
 };
 use lakelet::{ErrorKind, Settings, Table};
 
@@ -13,7 +14,7 @@ use crate::failure::{Failure, Result};
 use crate::interrupt;
 use crate::terminal::grid::Heading::{Number, Text};
 use crate::terminal::grid::grid;
-use crate::terminal::text::{count, files_and_size, grouped, or_empty, printable, time};
+use crate::terminal::text::{count, files_and_size, grouped, list, or_empty, printable, time};
 
 pub fn expire(args: &Expire, context: &Context) -> Result<Outcome> {
     let Expire { keep, older_than, limit, dry_run, commit_timeout: timeout, .. } = *args;
@@ -27,14 +28,7 @@ pub fn expire(args: &Expire, context: &Context) -> Result<Outcome> {
             _ => error.into(),
         })?;
     Ok(Outcome::new(&report, |report| {
-        let done = match expiry_summary(report) {
-            None => "Nothing to expire.".to_owned(),
-            Some(_) if dry_run => {
-                let files = files_and_size(report.files, report.bytes);
-                format!("Would expire {}, and remove {files}.", count(report.snapshots, "snapshot"))
-            }
-            Some(done) => done,
-        };
+        let done = expiry_summary(report, dry_run).unwrap_or("Nothing to expire.".to_owned());
         match &report.held_by {
             None => done,
             Some(id) => format!("{done} The consumer `{}` holds further snapshots back.", printable(id)),
@@ -43,13 +37,21 @@ pub fn expire(args: &Expire, context: &Context) -> Result<Outcome> {
 }
 
 /// Nothing, if nothing expired.
-pub fn expiry_summary(report: &ExpireReport) -> Option<String> {
+pub fn expiry_summary(report: &ExpireReport, dry_run: bool) -> Option<String> {
     let lists =
         [(report.partitions.len(), "partition"), (report.tags.len(), "tag"), (report.consumers.len(), "consumer")];
     let counts = [(report.snapshots, "snapshot")].into_iter().chain(lists.map(|(length, noun)| (length as u64, noun)));
     let gone: Vec<_> = counts.filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).collect();
-    (!gone.is_empty())
-        .then(|| format!("Expired {}, and removed {}.", gone.join(", "), files_and_size(report.files, report.bytes)))
+    let ((expired, removed), files) = (
+        if dry_run { ("Would expire", "remove") } else { ("Expired", "removed") },
+        files_and_size(report.files, report.bytes),
+    );
+    (!gone.is_empty()).then(|| format!("{expired} {}, and {removed} {files}.", gone.join(", ")))
+}
+
+pub fn tagging_summary(TaggingReport { created, deleted }: &TaggingReport) -> String {
+    let deleted = if deleted.is_empty() { String::new() } else { format!(", and deleted {}", list(deleted)) };
+    format!("Made the {} {}{deleted}.", if created.len() == 1 { "tag" } else { "tags" }, list(created))
 }
 
 pub fn rollback(args: &Rollback, context: &Context) -> Result<Outcome> {
@@ -115,6 +117,15 @@ pub fn branch(command: &Branch, context: &Context) -> Result<Outcome> {
         Branch::Delete(Named { target, name }) => {
             let report = to_change(&target.table, "deleting", context)?.delete_branch(name, &Settings::new())?;
             Outcome::new(&report, |report| tell_deleted(report, "branch", context))
+        }
+        Branch::FastForward { named: Named { target, name }, force, retrying, live_writer } => {
+            let (timeout, beside_live_writer) = (retrying.commit_timeout, live_writer.beside_live_writer);
+            let settings = FastForwardSettings { force: *force, timeout, beside_live_writer }.into();
+            let report = to_change(&target.table, "fast-forwarding", context)?.fast_forward(name, &settings)?;
+            Outcome::new(&report, |report| match (report.snapshot, printable(name)) {
+                (Some(snapshot), name) => format!("The main branch now has the rows of `{name}`: snapshot {snapshot}."),
+                (None, name) => format!("The main branch has the rows of `{name}` already; nothing to commit."),
+            })
         }
         Branch::List(target) => Outcome::new(&context.open(&target.table)?.branches(&Settings::new())?, branch_table),
     })

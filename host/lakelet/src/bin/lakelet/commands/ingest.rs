@@ -11,7 +11,7 @@ use lakelet::input::{InputOptions, Inputs};
 use lakelet::{ErrorKind, Ingester, Stage};
 use serde_json::json;
 
-use super::{DONE_IN_PART, Outcome, commit};
+use super::{DONE_IN_PART, Outcome, commit, ingest_schema};
 use crate::args;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -41,13 +41,26 @@ pub fn stage(args: &args::Stage, context: &Context) -> Result<Outcome> {
 }
 
 pub fn ingest(args: &args::Ingest, context: &Context) -> Result<Outcome> {
-    let table = context.open(&args.target.table)?;
-    let mut ingester = table.ingester(&args.folder, &settings(args).into())?;
-    let progress = context.progress.clone();
-    ingester.reading(args.input.options(), move |note| progress.warn(note))?;
     if !args.folder.contains(":/") && !Path::new(&args.folder).exists() {
         context.progress.warn(&format!("there is no folder {} yet", args.folder));
     }
+    let settings = settings(args);
+    let table = match args.create {
+        true => ingest_schema::create(args, &settings.rows, context)?,
+        false => Some(context.open(&args.target.table)?),
+    };
+    let Some(table) = table else {
+        return Ok(Outcome::of_json(
+            json!(IngestReport::idle()),
+            "No file has a marker NAME.success, so no table was made.".into(),
+        ));
+    };
+    let mut ingester = table.ingester(&args.folder, &settings.clone().into())?;
+    if args.merge_schema {
+        ingest_schema::merge_schema(&mut ingester, args, settings.rows, context);
+    }
+    let progress = context.progress.clone();
+    ingester.reading(args.input.options(), move |note| progress.warn(note))?;
     interrupt::defer();
     let mut run = Run { args, context, told: BTreeSet::new(), totals: None };
     if args.watch { run.watch(&mut ingester) } else { run.once(&mut ingester) }

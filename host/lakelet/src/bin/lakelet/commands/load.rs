@@ -10,11 +10,15 @@ use crate::context::Context;
 use crate::failure::Failure;
 use crate::interrupt;
 
-/// A load into the table at `location` that shows its steps on the terminal.
 pub fn of_files(files: &[String], input: &InputFlags, location: &str, context: &Context) -> Load {
+    told(files, location, context).input(input.options())
+}
+
+/// A load into the table at `location` that shows its steps on the terminal.
+pub fn told(files: &[String], location: &str, context: &Context) -> Load {
     let (progress, misplaced) = (context.progress.clone(), create::warning_about_place(location, context));
     progress.activity("opening the table");
-    Load::new(files).input(input.options()).on_event(move |event| match event {
+    Load::new(files).on_event(move |event| match event {
         LoadEvent::Warning(text) => progress.warn(text),
         LoadEvent::Opened(table) => table.warnings.iter().for_each(|text| progress.warn(text)),
         LoadEvent::Creating(table) => {

@@ -6,16 +6,20 @@ mod catalog;
 mod changes;
 mod commit;
 mod compact;
+mod convert;
 mod create;
 mod edit;
 mod erase;
+mod health;
 mod history;
 mod ingest;
+mod ingest_schema;
 mod inspect;
 mod load;
 mod maintain;
 mod message_file;
 mod print;
+mod removal;
 mod repair;
 mod rescale;
 mod scan;
@@ -32,7 +36,7 @@ use crate::args::{Cli, Command};
 use crate::context::Context;
 use crate::failure::Result;
 
-/// The exit status when a staged file was not loaded, or a table is no longer mirrored.
+/// The exit status when a staged file was not loaded, a table is no longer mirrored, or a table's upkeep failed.
 const DONE_IN_PART: u8 = 5;
 
 /// What a command has to say, to programs and to people.
@@ -65,8 +69,9 @@ pub fn run(command: Command, context: Context) -> Result<Option<Outcome>> {
         Command::Abort(args) => two_phase::abort(&args, &context),
         Command::Stage(args) => ingest::stage(&args, &context),
         Command::Ingest(args) => ingest::ingest(&args, &context.with_threads(args.resources.threads)),
+        Command::Convert(args) => convert::run(&args, &context.with_threads(args.resources.threads)),
         Command::Sync(args) => sync::run(&args, &context.with_threads(args.resources.threads)),
-        Command::Truncate(args) => maintain::truncate(&args, &context),
+        Command::Truncate(args) => removal::truncate(&args, &context),
         Command::Alter(args) => alter::run(&args, &context),
         Command::Compact(args) => compact::run(&args, &context.with_threads(args.resources.threads)),
         Command::Rescale(args) => rescale::run(&args, &context.with_threads(args.resources.threads)),
@@ -75,7 +80,10 @@ pub fn run(command: Command, context: Context) -> Result<Option<Outcome>> {
         Command::Rollback(args) => history::rollback(&args, &context),
         Command::Tag(args) => history::tag(&args, &context),
         Command::Branch(args) => history::branch(&args, &context),
-        Command::Clean(args) => maintain::clean(&args, &context),
+        Command::Clean(args) => removal::clean(&args, &context),
+        Command::Maintain(args) => maintain::run(&args, &context.with_threads(args.resources.threads)),
+        Command::Health(args) => health::health(&args, &context),
+        Command::Consumer(args) => health::consumer(&args, &context),
         Command::Backup(args) => backup::backup(&args, &context),
         Command::Restore(args) => backup::restore(&args, &context),
         Command::Database(args) => catalog::database(&args, &context),
