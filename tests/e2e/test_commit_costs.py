@@ -131,7 +131,7 @@ def test_a_few_new_keys_leave_a_large_hash_index_alone(lakelet, java, table):
 
 
 def test_idle_commit_users_leave_the_snapshots_and_stay_known(lakelet, java, table, twin, tmp_path):
-    lakelet.create(table, APPEND)
+    lakelet.create(table, APPEND.with_options({"write-only": True}))
     file = lakelet.input(table, numbered("a"))
 
     def commit(user, number, to=table):

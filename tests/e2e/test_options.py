@@ -12,7 +12,6 @@ changelog.num-retained.max=3
 changelog.num-retained.min=30;snapshot.num-retained.max=20
 record-level.time-field=v
 record-level.time-field=nope
-record-level.expire-time=1d
 file-index.bloom-filter.columns=nope
 file-index.bloom-filter.columns=v,,id
 file-index.bloom-filter.columns=v[a]
@@ -68,6 +67,11 @@ def test_what_java_would_refuse_is_refused_by_name(lakelet, table, line):
     error = lakelet.error("create", table, "--schema", KEYED.schema, "--primary-key=id", *flags)
     assert f"`{line.split('=')[0]}" in error["message"]
     assert not table.objects()
+
+
+def test_expiry_of_rows_needs_its_column(lakelet, table):
+    flags = ["--schema=id INT", "--primary-key=id", "-orecord-level.expire-time=1d"]
+    assert lakelet.error("create", table, *flags)["option"] == "record-level.time-field"
 
 
 @pytest.mark.parametrize("definition", [KEYED, APPEND], ids=["keyed", "append"])
