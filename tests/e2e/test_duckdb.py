@@ -251,6 +251,9 @@ def test_duckdbs_limits_on_file_access_hold(db, lakelet, disk, s3):
         )
         copy(db, "SELECT 1 AS id, 'a' AS v", inside)
         assert scan(db, inside) == labelled("a", 1)
+        lakelet.run("alter", inside, "set", "metadata.iceberg.storage=hadoop-catalog")
+        with pytest.raises(duckdb.Error, match="reaches no Iceberg catalog"):
+            copy(db, "SELECT 2 AS id, 'a' AS v", inside)
         for place in outside, f"file://{outside}", f"{inside}/../../outside.db/t", s3.table("t"):
             for sql in (
                 "FROM lakelet_scan({})",

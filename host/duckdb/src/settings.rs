@@ -32,6 +32,7 @@ static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 pub fn add_to(options: Options, location: &str, session: &dyn Session) -> Result<Options> {
     let storage = revealed(session, STORAGE)?;
+    let options = options.iceberg_catalogs(session.setting("enable_external_access")? == "true");
     let options = storage.into_iter().fold(options, |options, (name, value)| options.storage_option(name, value));
     Ok(lakelet_plugin::with_catalog(options, location, revealed(session, CATALOG)?)?)
 }

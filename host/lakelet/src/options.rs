@@ -19,6 +19,7 @@ pub struct Options {
     pub(crate) access: Access,
     pub(crate) scratch_dir: Option<PathBuf>,
     pub(crate) draft: bool,
+    pub(crate) withholds_iceberg_catalogs: bool,
     /// Whether the look on opening the table may serve the load's first steps, which would each look again.
     pub(crate) serves_one_load: bool,
     pub(crate) cancel: CancelToken,
@@ -77,6 +78,12 @@ impl Options {
     /// The table reads as if its commits had landed, and from the first of them it sees no one else's.
     pub fn draft(self, draft: bool) -> Self {
         Self { draft, ..self }
+    }
+
+    /// Whether a table's options may have its Iceberg metadata kept outside its folder, or sent to a catalog's address.
+    /// By default they may. If not, such a table refuses writes.
+    pub fn iceberg_catalogs(self, allowed: bool) -> Self {
+        Self { withholds_iceberg_catalogs: !allowed, ..self }
     }
 
     /// Lets another thread stop the table's calls.

@@ -44,7 +44,7 @@ impl OpenTable {
             ("branch", branch),
             ("location", sandbox.url.clone()),
             ("locked", is_locked.then(|| "true".into())),
-            ("iceberg-catalogs", Some("true".into())),
+            ("iceberg-catalogs", (!sandbox.options.withholds_iceberg_catalogs).then(|| "true".into())),
         ];
         let opening: Vec<_> = given.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
         let step = if definition.is_some() { "creating the table" } else { "opening the table" };

@@ -75,6 +75,9 @@ pub(super) fn name_is_taken() -> Error {
 
 /// Adds the folder `_iceberg` to a table's store. `location` is as for `Table::open`.
 pub(crate) fn with_iceberg(table: Arc<dyn Store>, location: Option<&str>, options: &Options) -> Arc<dyn Store> {
+    if options.withholds_iceberg_catalogs {
+        return table;
+    }
     let name = location.filter(|_| options.catalog.is_some()).and_then(|name| Name::parse(name).ok());
     let mut options = options.clone();
     if let Some(catalog) = options.catalog.take() {
