@@ -48,6 +48,7 @@ mod cancel;
 mod catalog;
 mod committer;
 mod error;
+mod file_version;
 #[cfg(feature = "input")]
 mod ingester;
 #[cfg(feature = "input")]

@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+
+use positioned_io::{ReadAt, WriteAt};
 
 use lakelet::ErrorKind;
 use lakelet_plugin::{Failure, Result};
@@ -39,7 +40,7 @@ impl Journal {
     fn spill(&mut self) -> io::Result<()> {
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
         let start = self.spilled();
-        self.file.insert(file).write_all_at(&self.tail, start)?;
+        self.file.insert(file).write_all_at(start, &self.tail)?;
         self.ends.push(self.len());
         self.tail.clear();
         Ok(())
@@ -60,7 +61,7 @@ impl Journal {
         for &end in &self.ends {
             if let Some(file) = self.file.as_ref().filter(|_| from < end) {
                 chunk.resize((end - from) as usize, 0);
-                file.read_exact_at(&mut chunk, from).map_err(unusable)?;
+                file.read_exact_at(from, &mut chunk).map_err(unusable)?;
                 take(&chunk)?;
                 from = end;
             }

@@ -1,8 +1,7 @@
 //! Compiled components in the user's cache folder. A cache that fails costs time, never a result.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -27,15 +26,8 @@ impl Cache {
         Self::at(given.or_else(|| Some(dirs::cache_dir()?.join("lakelet"))).map(|root| root.join("compiled")))
     }
 
-    /// The entries are machine code, so a folder that other users can write to is not used.
     fn at(folder: Option<PathBuf>) -> Self {
-        // SAFETY: this call has no precondition.
-        let user = unsafe { libc::geteuid() };
-        let is_private = |folder: &PathBuf| {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder).is_ok()
-                && fs::metadata(folder).is_ok_and(|found| found.mode() & 0o022 == 0 && found.uid() == user)
-        };
-        Self { folder: folder.filter(is_private) }
+        Self { folder: folder.filter(|folder| make_private(folder)) }
     }
 
     /// Of processes that miss at the same time, one compiles and the others wait for it.
@@ -65,6 +57,22 @@ impl Cache {
         drop(turn);
         Ok(component)
     }
+}
+
+/// The entries are machine code, so a folder that other users can write to is not used.
+#[cfg(unix)]
+fn make_private(folder: &Path) -> bool {
+    use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+    // SAFETY: this call has no precondition.
+    let user = unsafe { libc::geteuid() };
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).is_ok()
+        && fs::metadata(folder).is_ok_and(|found| found.mode() & 0o022 == 0 && found.uid() == user)
+}
+
+/// What lies in the user's profile is the user's alone.
+#[cfg(not(unix))]
+fn make_private(folder: &Path) -> bool {
+    dirs::home_dir().is_some_and(|home| folder.starts_with(home)) && fs::create_dir_all(folder).is_ok()
 }
 
 fn load(engine: &Engine, entry: &Path) -> Option<Component> {
@@ -136,6 +144,7 @@ fn prune(folder: &Path) -> io::Result<()> {
 }
 
 #[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::os::unix::fs::PermissionsExt;
     use std::sync::atomic::{AtomicUsize, Ordering};

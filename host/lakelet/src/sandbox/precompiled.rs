@@ -28,6 +28,12 @@ impl CustomCodeMemory for InPlace {
         1
     }
 
+    #[cfg(not(unix))]
+    fn publish_executable(&self, _: *const u8, _: usize) -> Result<()> {
+        wasmtime::bail!("this system runs no code from a program's data")
+    }
+
+    #[cfg(unix)]
     fn publish_executable(&self, start: *const u8, length: usize) -> Result<()> {
         // SAFETY: these pages lie within `CODE`, and stay readable.
         let status = unsafe { libc::mprotect(start.cast_mut().cast(), length, libc::PROT_READ | libc::PROT_EXEC) };

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
+
+use positioned_io::{RandomAccessFile, ReadAt, WriteAt};
 
 use super::{Allowance, Failure, Listing, ObjectInfo, Outcome, PublishOutcome, ReadRequest, Store, Upload, Writes};
 use crate::sync::lock;
@@ -90,7 +91,7 @@ impl Object {
                 Piece::Disk { file, offset, .. } => {
                     let filled = result.len();
                     result.resize(filled + (to - from) as usize, 0);
-                    file.read_exact_at(&mut result[filled..], offset + from)?;
+                    file.read_exact_at(offset + from, &mut result[filled..])?;
                 }
             }
         }
@@ -156,7 +157,7 @@ impl ScratchStore {
         };
         *segment = (Arc::downgrade(&file), offset + bytes.len() as u64);
         drop(segment);
-        file.write_all_at(bytes, offset)?;
+        RandomAccessFile::try_new(file.try_clone()?)?.write_all_at(offset, bytes)?;
         Ok(Piece::Disk { file, offset, length: bytes.len() as u64 })
     }
 

@@ -9,11 +9,11 @@ mod walk;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, LazyLock};
 
+use positioned_io::ReadAt;
 use tokio::runtime::{Builder, Runtime};
 
 use self::draft::{Draft, LARGE_WRITE};
@@ -87,7 +87,7 @@ impl LocalStore {
         }
         let range = allowance.admit(request, metadata.len())?;
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        file.read_exact_at(&mut bytes, range.start).map_err(failed)?;
+        file.read_exact_at(range.start, &mut bytes).map_err(failed)?;
         Ok(bytes)
     }
 

@@ -6,29 +6,22 @@
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use tempfile::TempPath;
 
+use crate::file_version::FileVersion;
 use crate::storage::temporary_name;
 use crate::sync::lock;
 
-/// The inode, the size and the time of the last write.
-type Version = (u64, u64, i64, i64);
-
-fn version(metadata: &Metadata) -> Version {
-    (metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec())
-}
-
 /// The files that were read since the last listing.
 #[derive(Default)]
-pub(super) struct Seen(Mutex<HashMap<PathBuf, Version>>);
+pub(super) struct Seen(Mutex<HashMap<PathBuf, FileVersion>>);
 
 impl Seen {
     pub fn note(&self, path: &Path, metadata: &Metadata) {
-        lock(&self.0).insert(path.to_owned(), version(metadata));
+        lock(&self.0).insert(path.to_owned(), FileVersion::of(metadata));
     }
 
     pub fn forget(&self) {
@@ -37,12 +30,12 @@ impl Seen {
 
     pub fn remove(&self, path: &Path) -> io::Result<()> {
         let Some(seen) = lock(&self.0).remove(path) else { return fs::remove_file(path) };
-        if version(&fs::metadata(path)?) != seen {
+        if FileVersion::of(&fs::metadata(path)?) != seen {
             return Ok(());
         }
         let taken = path.with_file_name(temporary_name(&path.file_name().unwrap_or_default().to_string_lossy()));
         fs::rename(path, &taken)?;
-        if version(&fs::metadata(&taken)?) == seen {
+        if FileVersion::of(&fs::metadata(&taken)?) == seen {
             return fs::remove_file(&taken);
         }
         let mut newer = TempPath::try_from_path(taken)?;

@@ -26,7 +26,7 @@ pub(super) fn link_refused(link: &Path) -> Failure {
 
 impl Root {
     pub fn absolute_path(&self) -> Option<String> {
-        std::path::absolute(&self.path).ok()?.to_str().map(str::to_owned)
+        std::path::absolute(&self.path).ok()?.to_str().map(|path| path.replace(std::path::MAIN_SEPARATOR, "/"))
     }
 
     pub fn new(folder: &Path, is_shared: bool) -> io::Result<Self> {
@@ -47,6 +47,10 @@ impl Root {
     pub fn resolve(&self, path: &str) -> Outcome<PathBuf> {
         let mut full = self.path.clone();
         for part in path.split('/').filter(|part| !part.is_empty()) {
+            // They would begin a folder, a drive or a stream, and Paimon escapes both.
+            if cfg!(windows) && part.contains(['\\', ':']) {
+                return Err(Failure::denied(format!("Windows has no file named {part:?}")));
+            }
             full.push(part);
             if full.is_symlink() {
                 return Err(link_refused(&full));
@@ -94,6 +98,10 @@ impl Root {
     /// Makes the names of these objects durable, or their removal. That takes every folder
     /// on the way, since the process that made one may not have synced its parent yet.
     pub fn sync_folders(&self, paths: &[impl AsRef<str>]) -> Outcome<()> {
+        // It cannot open a folder as a file, and NTFS journals the names by itself.
+        if cfg!(windows) {
+            return Ok(());
+        }
         let files: Vec<_> = paths.iter().map(|path| self.path.join(path.as_ref())).collect();
         let folders: BTreeSet<_> = files.iter().flat_map(|file| self.folders_above(file)).collect();
         let folders = Vec::from_iter(folders);
