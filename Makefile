@@ -29,7 +29,7 @@ WASM_CLIPPY = bash -c 'source scripts/wasm-toolchain && cargo clippy "$$@"' clip
 .PHONY: dependencies dist test-install fuzz wheel plugins header lint-header bench-plugins
 .PHONY: vortex-component test-vortex js edge http browser test-http test-js lint-js bench-edge node
 .PHONY: postgres postgres-extensions lint-postgres test-postgres bench-postgres
-.PHONY: check-programs host-tests fuzzer rogue-component
+.PHONY: lint-dependencies lint-workflows check-programs host-tests fuzzer rogue-component
 .PHONY: check contract simulator quick quick-plugins try
 .NOTPARALLEL:
 
@@ -169,7 +169,13 @@ test-postgres: build rogue-component postgres-extensions
 test-cases: build
 	tests/run pytest tests/cases
 
-lint: lint-python lint-js lint-rust lint-postgres lint-header
+lint: lint-python lint-js lint-rust lint-postgres lint-header lint-dependencies lint-workflows
+
+lint-dependencies:
+	"$$(tests/run python tests/harness/tools.py cargo_deny)" --locked --log-level error check licenses bans sources
+
+lint-workflows:
+	"$$(tests/run python tests/harness/tools.py actionlint)"
 
 lint-header:
 	$(CBINDGEN) --verify || { echo "The C header was out of date: run 'make header' and commit it" >&2; exit 1; }

@@ -18,6 +18,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 MINIO = "minio-server=2025.01.20.14.49.07"
 AZURITE = "azurite@3.37.0"
+ACTIONLINT = "actionlint=1.7.12"
+CARGO_DENY = "cargo-deny=0.19.0"
 POSTGRES = "postgresql=18.6"
 MYSQL = "mysql-server=9.6.0"
 CBINDGEN = "cbindgen@0.29.4"
@@ -225,6 +227,14 @@ def postgres() -> Path:
     return _installed("postgres", POSTGRES, _from_conda(POSTGRES), cache) / "bin"
 
 
+def cargo_deny() -> Path:
+    return _installed("cargo-deny", CARGO_DENY, _from_conda(CARGO_DENY)) / "bin/cargo-deny"
+
+
+def actionlint() -> Path:
+    return _installed("actionlint", ACTIONLINT, _from_conda(ACTIONLINT)) / "bin/actionlint"
+
+
 def older_postgres() -> Path:
     """The programs of the system's PostgreSQL."""
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
@@ -309,11 +319,12 @@ def syslog_ng() -> Path:
 if __name__ == "__main__":
     TOOLS = [python, duckdb_iceberg, java, catalogs, hdfs, azurite, minio]
     TOOLS += [duckdb_oldest, duckdb_previous]
-    TOOLS += [postgres, older_postgres, mysql, mariadb, streams]
+    TOOLS += [postgres, older_postgres, mysql, mariadb, streams, iceberg]
     TOOLS += [deno, bun, chromium, syslog_ng, wasmtime]
     FOR_TESTS = {tool.__name__: tool for tool in TOOLS}
+    FOR_LINTS = {tool.__name__: tool for tool in (cbindgen, cargo_deny, actionlint)}
     try:
         for wanted in sys.argv[1:] or FOR_TESTS:
-            print((FOR_TESTS | {"cbindgen": cbindgen})[wanted]())
+            print((FOR_TESTS | FOR_LINTS)[wanted]())
     except MissingToolError as missing:
         sys.exit(str(missing))
