@@ -8,7 +8,8 @@ mod root;
 mod walk;
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, LazyLock};
@@ -50,6 +51,17 @@ fn read_failure(path: &Path, error: &io::Error) -> Failure {
     if is_absent(error) { Failure::not_found(path.display()) } else { failure("read", path, error) }
 }
 
+/// Java rewrites a hint in place, so a whole file may be shorter by now than it was found to be.
+fn read_part(file: &File, range: Range<u64>, is_whole: bool) -> io::Result<Vec<u8>> {
+    let length = range.end - range.start;
+    if is_whole {
+        let mut bytes = Vec::with_capacity(length as usize);
+        return file.take(length).read_to_end(&mut bytes).map(|_| bytes);
+    }
+    let mut bytes = vec![0; length as usize];
+    file.read_exact_at(range.start, &mut bytes).map(|()| bytes)
+}
+
 fn object_info(path: String, metadata: &fs::Metadata) -> io::Result<ObjectInfo> {
     Ok(ObjectInfo { path, size: metadata.len(), modified: super::millis_since_1970(metadata.modified()?) })
 }
@@ -86,9 +98,7 @@ impl LocalStore {
             self.seen.note(&full, &metadata);
         }
         let range = allowance.admit(request, metadata.len())?;
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        file.read_exact_at(range.start, &mut bytes).map_err(failed)?;
-        Ok(bytes)
+        read_part(&file, range, request.range.is_none()).map_err(failed)
     }
 
     /// Syncs run side by side, which lets the file system commit them as a group.
@@ -277,6 +287,14 @@ mod tests {
                 });
             }
         });
+    }
+
+    #[test]
+    fn a_file_that_has_shrunk_is_read_whole_but_not_by_range() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "1").unwrap();
+        assert_eq!(read_part(file.as_file(), 0..2, true).unwrap(), b"1");
+        assert!(read_part(file.as_file(), 0..2, false).is_err());
     }
 
     #[test]
