@@ -161,3 +161,12 @@ def test_a_dry_run_of_expiry_names_all_that_is_due(lakelet, table):
     planned, done = (lakelet.json("expire", table, *flags) for flags in (["--dry-run"], []))
     for report in planned, done:
         assert (report["partitions"], report["tags"]) == ([{"v": "2020-01-01"}], ["brief"])
+
+
+def test_a_pass_out_of_time_leaves_tables_for_the_next(lakelet, disk):
+    for name in "abc":
+        lakelet.create(disk.table(name), APPEND.with_options(NEGLECTED))
+        fill(disk.table(name), 6)
+    left = maintain(lakelet, disk, "--max-time=1ms")["left"]
+    assert len(left) >= 2
+    assert sorted(it["table"] for it in maintain(lakelet, disk)["turns"]) == sorted(left)
